@@ -1,0 +1,32 @@
+import { inspect } from "node:util";
+import * as v from "valibot";
+
+export type Duration = `${number}${"ms" | "s" | "m" | "h" | "d"}`;
+
+const UNITS = { ms: 1, s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const DURATION = /^(\d+(?:\.\d+)?)(ms|s|m|h|d)$/;
+const EXPECTED = 'a duration such as "250ms", "30s", "5m", "2h" or "7d"';
+
+/** Node fires a timer that is longer than this at once. */
+export const LONGEST_TIMER = 2 ** 31 - 1;
+
+export function isDuration(value: unknown): value is Duration {
+  return typeof value === "string" && DURATION.test(value);
+}
+
+export function toMilliseconds(duration: Duration): number {
+  const match = typeof duration === "string" ? DURATION.exec(duration) : null;
+  if (!match) throw new TypeError(`Expected ${EXPECTED}, but got ${inspect(duration)}`);
+  return Number(match[1]) * UNITS[match[2] as keyof typeof UNITS];
+}
+
+export const durationSchema = v.custom<Duration>(isDuration, `must be ${EXPECTED}`);
+
+/** A duration that a timer can count down. */
+export const timeoutSchema = v.pipe(
+  durationSchema,
+  v.check((duration) => {
+    const milliseconds = isDuration(duration) ? toMilliseconds(duration) : 1;
+    return milliseconds > 0 && milliseconds <= LONGEST_TIMER;
+  }, "must be above zero and at most 24 days"),
+);

@@ -1,0 +1,39 @@
+import * as v from "valibot";
+import { didYouMean } from "./suggest.js";
+
+/** An object of options, in which an unknown name is an error that suggests the right one. */
+export function optionsSchema<const E extends v.ObjectEntries>(entries: E) {
+  const known = Object.keys(entries);
+  return v.strictObject(entries, (issue) => {
+    if (issue.expected === "never") {
+      return `is not an option.${didYouMean(String(issue.input), known) || ` The options are ${known.join(", ")}.`}`;
+    }
+    return issue.expected === "Object" ? "must be an object" : "is required";
+  });
+}
+
+export function functionSchema<F>() {
+  return v.custom<F>((value) => typeof value === "function", "must be a function");
+}
+
+export function wholeNumberSchema(least: number, most: number = Number.MAX_SAFE_INTEGER) {
+  const range = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
+  return v.custom<number>(
+    (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= most,
+    `must be a whole number ${range}`,
+  );
+}
+
+const SECRET = /password|secret|url|key|redis|auth/i;
+
+/** Throws a TypeError that says where the options were given, which one is wrong, and what it should be. */
+export function validate<S extends v.GenericSchema>(schema: S, input: unknown, where: string): v.InferOutput<S> {
+  const result = v.safeParse(schema, input, { abortEarly: true, message: (issue) => `must be ${issue.expected}` });
+  if (result.success) return result.output;
+
+  const [issue] = result.issues;
+  const path = v.getDotPath(issue);
+  const showValue = issue.message.startsWith("must") && !SECRET.test(path ?? "");
+  const subject = path === null ? "the options" : `"${path}"`;
+  throw new TypeError(`${where}: ${subject} ${issue.message}${showValue ? `, but got ${issue.received}` : ""}`);
+}
