@@ -1,0 +1,33 @@
+import { randomUUID } from "node:crypto";
+import type { EventEmitter } from "node:events";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { MAX_REQUEST_ID_LENGTH, withLogContext } from "./context.js";
+import { currentScope, withScope } from "./scope.js";
+
+export type RequestMiddleware = <T>(request: IncomingMessage, response: ServerResponse, next: () => T) => T;
+
+/** Tags all that a request does with its `X-Request-Id`, or with a new one, and echoes that in the response. */
+export function requestContext(): RequestMiddleware {
+  return (request, response, next) => {
+    const id = requestIdOf(request);
+    response.setHeader("X-Request-Id", id);
+    return withLogContext({ request_id: id }, () => {
+      keepScope(request);
+      keepScope(response);
+      return next();
+    });
+  };
+}
+
+/** The header is anyone's to write. It is cut down as Rails cuts it, so that both arrive at the same id. */
+function requestIdOf(request: IncomingMessage): string {
+  const header = String(request.headers["x-request-id"] ?? "");
+  return header.replaceAll(/[^\w@-]/g, "").slice(0, MAX_REQUEST_ID_LENGTH) || randomUUID();
+}
+
+/** A stream's events come from the socket, which knows nothing of this request's scope. */
+export function keepScope(emitter: EventEmitter): void {
+  const scope = currentScope();
+  const emit = emitter.emit.bind(emitter);
+  emitter.emit = (event, ...args: unknown[]) => withScope(scope, () => emit(event, ...args));
+}
