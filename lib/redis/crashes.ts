@@ -1,0 +1,36 @@
+/** Crashes are counted beside a payload and not in it, so that a recovered job is unchanged. */
+
+import type { Connection } from "./connection.js";
+import { defineEffect, type Effect } from "./effects.js";
+import type { Claim } from "./exchange.js";
+import { fleet } from "./keys.js";
+import { script, sha1 } from "./script.js";
+
+const KEEP_SECONDS = 24 * 60 * 60;
+
+/** Counts are left behind by jobs that Ruby went on to run. Forgetting all of them only delays a verdict. */
+const MOST_ENTRIES = 100_000;
+
+const SET_COUNT = `
+local function set_count(digest, count)
+  if redis.call('HLEN', '${fleet.crashes}') >= ${MOST_ENTRIES} then redis.call('UNLINK', '${fleet.crashes}') end
+  redis.call('HSET', '${fleet.crashes}', digest, count)
+  redis.call('EXPIRE', '${fleet.crashes}', ${KEEP_SECONDS})
+end`;
+
+const setCount = defineEffect<[count: string]>("count", `${SET_COUNT} set_count(redis.sha1hex(job.payload), count)`);
+
+export function countCrashes(count: number): Effect {
+  return setCount(String(count));
+}
+
+export const forgetCrashes: Effect = defineEffect(
+  "",
+  `redis.call('HDEL', '${fleet.crashes}', redis.sha1hex(job.payload))`,
+)();
+
+const RECORD = script("moves", `local digest, count = unpack(ARGV) ${SET_COUNT} set_count(digest, count)`);
+
+export async function recordCrashes(connection: Connection, claim: Claim, count: number): Promise<void> {
+  await connection.run(RECORD, [sha1(claim.bytes), String(count)]);
+}

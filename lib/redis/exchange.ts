@@ -1,0 +1,162 @@
+import type { Connection } from "./connection.js";
+import { Arguments, Carrier, type Effect } from "./effects.js";
+import { fleet, sidekiq } from "./keys.js";
+
+const STAT_SECONDS = 5 * 365 * 24 * 60 * 60;
+
+/** A job in a worker's in-flight hash. */
+export interface Claim {
+  /** Its field there: a number that only rises, a colon, and the queue. */
+  readonly slot: string;
+  readonly queue: string;
+  readonly bytes: Buffer;
+  /** How many workers have died holding it. */
+  readonly crashes: number;
+}
+
+/** How a claim ends. Nothing of it is applied unless the worker still holds the claim. */
+export interface Settlement {
+  readonly claim: Claim;
+  readonly tally: "processed" | "failed" | "none";
+  /** Puts the job where it goes next. If this fails, the job stays in flight. */
+  readonly move?: Effect;
+  readonly effects?: readonly Effect[];
+}
+
+export interface Demand {
+  readonly count: number;
+  /** Each queue first gives up to its share. They then make up any shortfall, in this order. */
+  readonly queues: readonly { readonly name: string; readonly share: number }[];
+}
+
+export interface Exchange {
+  readonly identity: string;
+  /** The hash must hold `turn`, and is left with `nextTurn`. See membership.ts. */
+  readonly turn: string;
+  readonly nextTurn: string;
+  readonly settlements: readonly Settlement[];
+  readonly firstSlot: number;
+  readonly demand: Demand;
+}
+
+export interface Fetched {
+  readonly claims: Claim[];
+  readonly paused: readonly string[];
+}
+
+const EXCHANGE = new Carrier(
+  "moves",
+  `local in_flight, turn, next_turn, day = take(), take(), take(), take()
+  if redis.call('HGET', in_flight, 'turn') ~= turn then return false end
+  local processed, failed = 0, 0
+
+  -- Jobs that simply finished.
+  local finished = tonumber(take())
+  if finished > 0 then processed = redis.call('HDEL', in_flight, unpack(ARGV, cursor + 1, cursor + finished)) end
+  cursor = cursor + finished
+
+  -- Jobs with more to write.
+  for _ = 1, tonumber(take()) do
+    local slot, tally, move, effects = take(), take(), take_effects()[1], take_effects()
+    local job = { queue = string.match(slot, ':(.*)'), payload = redis.call('HGET', in_flight, slot) }
+    if job.payload and (not move or apply(move, job)) then
+      redis.call('HDEL', in_flight, slot)
+      apply_all(effects, job)
+      if tally ~= 'none' then processed = processed + 1 end
+      if tally == 'failed' then failed = failed + 1 end
+    end
+  end
+
+  local function count(key, amount)
+    if amount == 0 then return end
+    redis.pcall('INCRBY', key, amount)
+    if redis.pcall('INCRBY', key .. ':' .. day, amount) == amount then redis.call('EXPIRE', key .. ':' .. day, ${STAT_SECONDS}) end
+  end
+  count('${sidekiq.stat("processed")}', processed)
+  count('${sidekiq.stat("failed")}', failed)
+
+  -- Fetch.
+  local number, wanted = tonumber(take()), tonumber(take())
+  local fields, size, batches, paused, open = { 'turn', next_turn }, 2, {}, {}, {}
+  local function fetch(queue, most)
+    most = math.min(most, wanted)
+    if most == 0 then return true end
+    local ok, payloads = attempt(redis.call, 'RPOP', '${sidekiq.queue("")}' .. queue, most)
+    if not (ok and payloads) then return false end
+    local suffix = ':' .. queue
+    for index = 1, #payloads do
+      fields[size + 1], fields[size + 2] = string.format('%d', number) .. suffix, payloads[index]
+      size, number = size + 2, number + 1
+    end
+    wanted = wanted - #payloads
+    batches[#batches + 1] = { queue, payloads }
+    return #payloads == most
+  end
+
+  local any_paused = wanted > 0 and redis.call('EXISTS', '${sidekiq.paused}') == 1
+  while cursor < #ARGV do
+    local queue, share = take(), tonumber(take())
+    if any_paused and redis.pcall('SISMEMBER', '${sidekiq.paused}', queue) == 1 then paused[#paused + 1] = queue
+    elseif fetch(queue, share) then open[#open + 1] = queue end
+  end
+  for _, queue in ipairs(open) do fetch(queue, wanted) end
+  redis.call('HSET', in_flight, unpack(fields))
+
+  local crashes = {}
+  if size > 2 and redis.call('EXISTS', '${fleet.crashes}') == 1 then
+    for index = 4, size, 2 do crashes[#crashes + 1] = redis.sha1hex(fields[index]) end
+    crashes = redis.call('HMGET', '${fleet.crashes}', unpack(crashes))
+  end
+  return { batches, paused, crashes }`,
+);
+
+/** Lua's `unpack` fails at 8,000 values, and Redis serves nobody else while a script runs. */
+export const MOST_PER_EXCHANGE = 1_000;
+
+type Reply = [batches: [queue: Buffer, payloads: Buffer[]][], paused: Buffer[], crashes: (Buffer | null)[]];
+
+/**
+ * Settles finished jobs and fetches new ones in one step, so that a job is always in exactly one place.
+ * Gives undefined, and does nothing, if it is not this caller's turn.
+ */
+export async function exchange(connection: Connection, request: Exchange): Promise<Fetched | undefined> {
+  const reply = await EXCHANGE.run<Reply | null>(connection, argumentsOf(request), { bytes: true });
+  if (reply === null) return undefined;
+
+  const [batches, paused, crashes] = reply;
+  const claims: Claim[] = [];
+  for (const [name, payloads] of batches) {
+    const queue = name.toString();
+    for (const bytes of payloads) {
+      const slot = `${request.firstSlot + claims.length}:${queue}`;
+      claims.push({
+        slot,
+        queue,
+        bytes,
+        crashes: crashes.length === 0 ? 0 : Number(crashes[claims.length]?.toString() ?? 0),
+      });
+    }
+  }
+  return { claims, paused: paused.map(String) };
+}
+
+function argumentsOf({ identity, turn, nextTurn, settlements, firstSlot, demand }: Exchange): Arguments {
+  const finished: string[] = [];
+  const others: Settlement[] = [];
+  for (const settlement of settlements) {
+    if (settlement.tally === "processed" && !settlement.move && !settlement.effects)
+      finished.push(settlement.claim.slot);
+    else others.push(settlement);
+  }
+
+  const args = new Arguments().add(fleet.inFlight(identity), turn, nextTurn, new Date().toISOString().slice(0, 10));
+  args.add(String(finished.length), ...finished).add(String(others.length));
+  for (const { claim, tally, move, effects } of others)
+    args
+      .add(claim.slot, tally)
+      .addEffects(move && [move])
+      .addEffects(effects);
+  args.add(String(firstSlot), String(demand.count));
+  for (const { name, share } of demand.queues) args.add(name, String(share));
+  return args;
+}

@@ -1,0 +1,45 @@
+/** The places that a job can go when it leaves a worker or a sorted set. */
+
+import { defineEffect, type Effect } from "./effects.js";
+import { sidekiq } from "./keys.js";
+import type { Arg } from "./link.js";
+
+const DEAD_SECONDS = 180 * 24 * 60 * 60;
+const DEAD_ENTRIES = 10_000;
+
+/** Lua that defines `enqueue(queue, payload, front)`. */
+export const ENQUEUE = `
+local function enqueue(queue, payload, front)
+  redis.call(front and 'RPUSH' or 'LPUSH', '${sidekiq.queue("")}' .. queue, payload)
+  redis.pcall('SADD', '${sidekiq.queues}', queue)
+end`;
+
+/** Back to the front of the queue it came from, byte for byte. */
+export const putBack: Effect = defineEffect("", `${ENQUEUE} enqueue(job.queue, job.payload, true)`)();
+
+export const toQueue = defineEffect<[queue: string, payload: Arg]>(
+  "queue, payload",
+  `${ENQUEUE} enqueue(queue, payload)`,
+);
+
+const toSortedSet = defineEffect<[set: string, score: string, payload: Arg]>(
+  "set, score, payload",
+  "redis.call('ZADD', set, score, payload)",
+);
+
+export function toRetry(payload: Arg, dueMs: number): Effect {
+  return toSortedSet(sidekiq.retry, String(dueMs / 1000), payload);
+}
+
+export function toSchedule(payload: Arg, dueMs: number): Effect {
+  return toSortedSet(sidekiq.schedule, String(dueMs / 1000), payload);
+}
+
+/** Trimmed by Redis's clock: a host that runs ahead must not age out what Ruby keeps here. */
+export const toDead = defineEffect<[payload: Arg]>(
+  "payload",
+  `local now = now_ms() / 1000
+  redis.call('ZADD', '${sidekiq.dead}', now, payload)
+  redis.call('ZREMRANGEBYSCORE', '${sidekiq.dead}', '-inf', now - ${DEAD_SECONDS})
+  redis.call('ZREMRANGEBYRANK', '${sidekiq.dead}', 0, ${-DEAD_ENTRIES - 1})`,
+);
