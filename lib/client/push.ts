@@ -1,0 +1,68 @@
+/** A job on its way out, and the seams where features take part in that. */
+
+import type { Entry, PushEffects } from "../redis/push.js";
+import type { Payload } from "../wire/payload.js";
+import type { Jid } from "../wire/values.js";
+import type { Client } from "./client.js";
+
+declare module "../logging/scope.js" {
+  interface Scope {
+    /** Where pushes go that name no client: inside a job, the Redis it came from. */
+    readonly client?: Client;
+    /** Take part in every push made here, before the job's own hooks. */
+    readonly pushHooks?: readonly PushHook[];
+    /** Takes the pushes made here, and sends them when it sees fit. */
+    readonly outbox?: Outbox;
+  }
+}
+
+/** Runs after middleware and before encoding. It may change the job and when it is due, and add effects. */
+export type PushHook = (push: Push) => void;
+
+export type Outbox = (push: Push, send: () => Promise<Jid | null>) => Promise<Jid | null>;
+
+/** What is the same for every job that one handle pushes. */
+export interface Template {
+  /** The payload's fields other than `args` and `jid`. */
+  readonly fields: { readonly class: string; readonly queue: string; readonly [field: string]: unknown };
+  readonly hooks?: readonly PushHook[];
+  /** The definition behind the handle, which the test modes run. */
+  readonly origin?: object;
+  /** More fields for the "queued for later execution" line. */
+  readonly logFields?: Readonly<Record<string, unknown>>;
+}
+
+export class Push implements Entry {
+  front = false;
+  effects: PushEffects | undefined;
+  /** The encoded payload, from the moment that the hooks have run. */
+  text = "";
+  /** The job that stands in for this one, once a guard has stopped it. */
+  standIn: Jid | undefined;
+
+  constructor(
+    readonly client: Client,
+    readonly template: Template,
+    readonly job: Payload,
+    public dueAt: number | undefined,
+  ) {}
+
+  get jid(): Jid {
+    return this.job.jid;
+  }
+
+  get queue(): string {
+    return this.job.queue;
+  }
+
+  /** The lists for a hook to add its effects to. */
+  get commits(): PushEffects {
+    return (this.effects ??= { guards: [], pushed: [], stopped: [] });
+  }
+}
+
+/** Where pushes end up: Redis, or a test mode. */
+export interface Backend {
+  /** Gives the jid, or null if a guard stopped the push. */
+  send(push: Push): Promise<Jid | null>;
+}

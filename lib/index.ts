@@ -1,0 +1,27 @@
+export type { Duration } from "./base/duration.js";
+
+export { float, type Float, type Int64, type Jid, type Json, type JsonValue } from "./wire/values.js";
+export { UnsendableError } from "./wire/encode.js";
+export type { Payload } from "./wire/payload.js";
+
+export { logContextMixin, withLogContext } from "./logging/context.js";
+export { logger } from "./logging/logger.js";
+export { requestContext } from "./logging/request-context.js";
+
+export { RedisError } from "./redis/errors.js";
+export type { RedisOptions } from "./redis/settings.js";
+
+export { Client, close, push, pushBulk } from "./client/client.js";
+export { configure, type Configuration, type Middleware } from "./client/config.js";
+export { BulkPushError, PushError } from "./client/errors.js";
+
+export { FatalJobError, JobTimeoutError, ShutdownError } from "./job/errors.js";
+export type { JobOptions, PushOptions } from "./job/options.js";
+export { currentJob, type JobContext } from "./job/run.js";
+
+export { defineJob, remoteJob, type RemoteJob } from "./define/define-job.js";
+export { Job, type JobClass } from "./define/job-class.js";
+export type { Enqueuer, JobHandle } from "./define/types.js";
+
+export { PerformLater } from "./later/perform-later.js";
+export type { AsyncModule, LaterMethod, LaterStatics } from "./later/types.js";

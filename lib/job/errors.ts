@@ -1,0 +1,18 @@
+/** The reason on a job's signal when it outlives its `timeout`, and the error that it fails with. */
+export class JobTimeoutError extends Error {
+  override name = "JobTimeoutError";
+}
+
+/** The reason on a job's signal when its worker must let go of it. The job runs again, with no retry counted. */
+export class ShutdownError extends Error {
+  override name = "ShutdownError";
+}
+
+export class UnknownJobError extends Error {
+  override name = "UnknownJobError";
+}
+
+/** A failure that no retry can mend. The job goes straight to the dead set. */
+export class FatalJobError extends Error {
+  override name = "FatalJobError";
+}

@@ -1,0 +1,72 @@
+/** The seams through which features take part in a job's life. The core knows no feature by name. */
+
+import type * as v from "valibot";
+import type { Awaitable } from "../base/awaitable.js";
+import type { PushHook } from "../client/push.js";
+import type { Effect } from "../redis/effects.js";
+import type { Payload } from "../wire/payload.js";
+import type { JobOptions } from "./options.js";
+import type { Outcome } from "./outcome.js";
+import type { Registry } from "./registry.js";
+import type { Host, Run } from "./run.js";
+
+/** The side of a feature that a job's options switch on. They are listed in define/option-features.ts. */
+export interface OptionFeature {
+  /** Its options that `set` can change. */
+  readonly pushOptions?: v.ObjectEntries;
+  /** Its options that act in the worker. */
+  readonly runOptions?: v.ObjectEntries;
+  /** Says why these options cannot work together, if they cannot. */
+  conflict?(options: JobOptions): string | undefined;
+  /** The hook for the pushes of a job with these options, if they call for one. */
+  pushHook?(options: JobOptions): PushHook | undefined;
+}
+
+/** The side of a feature that acts on jobs in Redis. They are listed in features.ts. */
+export interface Feature {
+  /**
+   * Writes that commit with an outcome. It is asked of every job, so it first looks for its own mark in the payload.
+   * There is no run when the job never started, was recovered from a dead worker, or is moved by hand.
+   */
+  effects?(job: Payload, outcome: Outcome, run?: Run): readonly Effect[] | undefined;
+  /** Called as a worker boots. An error here stops the boot. */
+  start?(worker: Worker): Awaitable<Plugin | undefined>;
+}
+
+/** A feature at work in one worker. */
+export interface Plugin {
+  /**
+   * Asked before every job starts, also of a class that this worker lacks. An outcome ends the run there, and an
+   * error fails it. It gives undefined, not a promise, for a job that is none of its business.
+   */
+  admit?(run: Run): Awaitable<Outcome | undefined>;
+  /** A run's outcome is decided. Redis may not have it yet. */
+  ended?(run: Run, outcome: Outcome): void;
+  /** The worker's last job has ended or been put back. */
+  stop?(): Awaitable<void>;
+}
+
+/** Work that repeats in the background of a worker. */
+export interface Routine {
+  /** Runs the task now, if it is not running. */
+  wake(): void;
+  /** Resolves when the task is not running, and will not again. */
+  stop(): Promise<void>;
+}
+
+/** What a plugin can ask of its worker. */
+export interface Worker extends Host {
+  readonly identity: string;
+  readonly registry: Registry;
+  readonly queues: readonly string[];
+  readonly concurrency: number;
+  /** The runs whose outcome is not decided yet. */
+  running(): Iterable<Run>;
+  /** Fetches nothing from a queue for a while. */
+  restQueue(queue: string, milliseconds: number): void;
+  /**
+   * Runs a task now, and again after each pause, until the worker stops. The task may give the length of the next
+   * pause. Its errors are reported, and Redis being away is logged only once.
+   */
+  every(name: string, pauseMs: number, task: () => Promise<number | void>): Routine;
+}
