@@ -1,0 +1,79 @@
+import { inspect } from "node:util";
+import yargs, { type Argv } from "yargs";
+import { didYouMean } from "../base/suggest.js";
+import { toError } from "../base/thrown.js";
+import { VERSION } from "../base/version.js";
+import type { Command } from "./command.js";
+import { UsageError } from "./usage-error.js";
+import { workerCommand } from "./worker-command.js";
+
+const commands = [workerCommand] as readonly unknown[] as readonly Command[];
+
+/** Runs the command line and ends the process, since the user's modules may hold it open. */
+export async function main(words: readonly string[]): Promise<never> {
+  process.setSourceMapsEnabled(true);
+  let status = 0;
+  try {
+    let parser = baseParser(words);
+    for (const command of commands) {
+      parser = parser.command(
+        command.usage,
+        command.summary,
+        (inner) => describe(inner, command),
+        async (args) => {
+          status = await command.run(args);
+        },
+      );
+    }
+    await parser.parseAsync();
+  } catch (thrown) {
+    process.stderr.write(`ts-sidekiq: ${explain(toError(thrown))}\n`);
+    status = 1;
+  }
+  // Exiting would cut off what is still on its way into a pipe.
+  await Promise.all(
+    [process.stdout, process.stderr].map((stream) => new Promise((flushed) => stream.write("", flushed))),
+  );
+  process.exit(status);
+}
+
+function baseParser(words: readonly string[]): Argv {
+  return yargs(words)
+    .scriptName("ts-sidekiq")
+    .parserConfiguration({ "greedy-arrays": false, "dot-notation": false, "parse-positional-numbers": false })
+    .locale("en")
+    .version("version", "Show the version", `ts-sidekiq ${VERSION}`)
+    .alias({ version: "V", help: "h" })
+    .wrap(Math.min(process.stdout.columns ?? 120, 120))
+    .exitProcess(false)
+    .strict();
+}
+
+function describe(parser: Argv, { flags, positionals = {} }: Command): Argv {
+  for (const [name, positional] of Object.entries(positionals)) parser.positional(name, positional);
+  return parser.options(flags).fail((message: string | null, error: Error | undefined) => {
+    if (message === null) throw error!;
+    throw new UsageError(withSuggestion(message, Object.keys(flags)));
+  });
+}
+
+/** yargs lists unknown flags and commands together, without their dashes. */
+function withSuggestion(message: string, flags: readonly string[]): string {
+  const unknown = /^Unknown arguments?: ([^,]+)/.exec(message)?.[1];
+  if (unknown === undefined) return message;
+  const typed =
+    process.argv.find((word) => word.replace(/^-+/, "").split("=")[0] === unknown)?.split("=")[0] ?? `-${unknown}`;
+  const advice = typed.startsWith("-")
+    ? didYouMean(unknown, [...flags, "help", "version"], (flag) => `--${flag}`)
+    : didYouMean(
+        unknown,
+        commands.map(({ usage }) => usage.split(" ")[0]!),
+      );
+  return `Unknown ${typed.startsWith("-") ? "flag" : "command or argument"} ${typed}.${advice || " See ts-sidekiq --help."}`;
+}
+
+/** Our own errors say all there is to say. One from the user's code is shown with its stack. */
+function explain(error: Error): string {
+  if (["UsageError", "RedisError", "PushError", "UnsendableError"].includes(error.name)) return error.message;
+  return error.cause instanceof Error ? `${error.message}:\n${error.cause.stack}` : (error.stack ?? inspect(error));
+}

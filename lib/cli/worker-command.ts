@@ -1,0 +1,51 @@
+import { isDuration, type Duration } from "../base/duration.js";
+import { repeatable, single, textFlag, wholeNumberFlag, type Command } from "./command.js";
+import { UsageError } from "./usage-error.js";
+
+const flags = {
+  require: { ...repeatable, alias: "r", describe: "A .ts or .js file that exports jobs, or a folder of them" },
+  queue: {
+    ...repeatable,
+    alias: "q",
+    describe: "A queue, as NAME or NAME,WEIGHT. Without weights the order is strict",
+    coerce: (queues: string[]) => queues.map(readQueue),
+  },
+  concurrency: { ...wholeNumberFlag("-c", 1, 10_000), alias: "c", describe: "How many jobs run at once (10)" },
+  timeout: {
+    ...single("-t", "a number of seconds", readSeconds),
+    alias: "t",
+    describe: "Seconds that a shutdown waits for running jobs (25)",
+  },
+  tag: { ...textFlag("-g"), alias: "g", describe: "The tag on Sidekiq's Busy page" },
+  environment: { ...textFlag("-e"), alias: "e", describe: "Sets NODE_ENV before the jobs are loaded" },
+  verbose: { type: "boolean", alias: "v", describe: "Log at the debug level" },
+  liveness: {
+    ...single("--liveness", 'a duration such as "15s"', readSeconds),
+    describe: "How long a worker may be out of touch before its jobs are recovered (15s)",
+  },
+} as const;
+
+export const workerCommand: Command<typeof flags> = {
+  usage: "$0",
+  summary: "Run a worker",
+  flags,
+  async run(args) {
+    const { runWorker } = await import("./run-worker.js");
+    return runWorker(args);
+  },
+};
+
+export type WorkerArguments = Parameters<typeof workerCommand.run>[0];
+
+function readQueue(text: string): string | [string, number] {
+  const [, name, weight] = /^\s*([^,]*[^,\s])\s*(?:,\s*([1-9]\d{0,8})\s*)?$/.exec(text) ?? [];
+  if (name === undefined)
+    throw new UsageError(
+      `-q takes NAME or NAME,WEIGHT with a weight of 1 or more, but got "${text}". Give each queue a -q of its own.`,
+    );
+  return weight === undefined ? name : [name, Number(weight)];
+}
+
+function readSeconds(text: string): Duration | undefined {
+  return [text, `${text}s`].find(isDuration);
+}

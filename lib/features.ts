@@ -1,0 +1,4 @@
+import type { Feature } from "./job/feature.js";
+
+/** Every feature that acts on jobs in Redis, in the order that they admit a job. */
+export const features: readonly Feature[] = [];

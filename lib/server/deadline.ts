@@ -1,0 +1,30 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+const POLL_MS = 5;
+
+/** A point in time to wait up to. Only slow paths wait this way, where polling is simpler than events from every part. */
+export class Deadline {
+  readonly #at: number;
+
+  constructor(milliseconds: number) {
+    this.#at = performance.now() + milliseconds;
+  }
+
+  get hasPassed(): boolean {
+    return performance.now() >= this.#at;
+  }
+
+  /** Says whether the condition came to hold in time. */
+  async until(holds: () => boolean): Promise<boolean> {
+    while (!holds() && !this.hasPassed) await sleep(POLL_MS);
+    return holds();
+  }
+
+  /** Says whether the work ended in time. It goes on if it did not. */
+  wait(work: Promise<unknown>): Promise<boolean> {
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(resolve, Math.max(0, this.#at - performance.now()), false);
+      work.finally(() => clearTimeout(timer)).then(() => resolve(true), reject);
+    });
+  }
+}

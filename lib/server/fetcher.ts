@@ -1,0 +1,163 @@
+import { Latch } from "../base/latch.js";
+import { withoutScope } from "../logging/scope.js";
+import { MOST_PER_EXCHANGE, type Demand } from "../redis/exchange.js";
+import type { Member } from "../redis/membership.js";
+import type { Settings } from "../redis/settings.js";
+import { NO_DEMAND, type Ledger } from "./ledger.js";
+import type { Manager } from "./manager.js";
+import type { Outage } from "./outage.js";
+import { shareOut, type QueueSpec } from "./queue-order.js";
+import { Watcher } from "./watcher.js";
+
+const PAUSE_POLL_MS = 500;
+const LONGEST_BACKOFF_MS = 1_000;
+
+export interface FetcherParts {
+  readonly settings: Settings;
+  readonly queues: readonly QueueSpec[];
+  readonly member: Member;
+  readonly leaseMs: number;
+  readonly ledger: Ledger;
+  readonly manager: Manager;
+  readonly outage: Outage;
+}
+
+/**
+ * The loop that writes outcomes and fetches jobs, one exchange at a time. It is always in one of these states:
+ *
+ * - `joining`: at boot, and after any fault, since the last exchange may or may not have run.
+ * - `exchanging`: there are outcomes to write, or free slots and queues that may have jobs.
+ * - `waiting`: for a slot to come free, or for the watcher to see a job.
+ */
+export class Fetcher {
+  state: "joining" | "exchanging" | "waiting" = "joining";
+
+  readonly #parts: FetcherParts;
+  readonly #watcher: Watcher;
+  readonly #latch = new Latch();
+  readonly #resting = new Map<string, NodeJS.Timeout>();
+  #areQueuesDry = false;
+  #isInDoubt = false;
+  #isWakeScheduled = false;
+  #isStopped = false;
+  #loop: Promise<void> | undefined;
+
+  constructor(parts: FetcherParts) {
+    this.#parts = parts;
+    this.#watcher = new Watcher(parts.settings, parts.member.queues, () => this.#stir());
+  }
+
+  async join(): Promise<void> {
+    const { ledger, manager, leaseMs, member } = this.#parts;
+    manager.reconcile(await ledger.join(leaseMs, member, () => manager.claims()));
+    this.state = "exchanging";
+    this.#areQueuesDry = false;
+  }
+
+  start(): void {
+    this.#loop = this.#run();
+  }
+
+  /** Looks again at the end of this turn of the event loop, so that all that finish in it share an exchange. */
+  wake(): void {
+    if (this.#isWakeScheduled || this.state !== "waiting") return;
+    this.#isWakeScheduled = true;
+    withoutScope(() =>
+      setImmediate(() => {
+        this.#isWakeScheduled = false;
+        this.#latch.wake();
+      }),
+    );
+  }
+
+  /** Makes an exchange even if there is nothing to write or fetch, to learn whether we are still a member. */
+  doubt(): void {
+    this.#isInDoubt = true;
+    this.wake();
+  }
+
+  rest(queue: string, milliseconds: number): void {
+    if (this.#isStopped) return;
+    clearTimeout(this.#resting.get(queue));
+    const resume = (): void => {
+      this.#resting.delete(queue);
+      this.#stir();
+    };
+    this.#resting.set(
+      queue,
+      withoutScope(() => setTimeout(resume, milliseconds).unref()),
+    );
+  }
+
+  /** Closes the blocking connections. The slots' hold is what stops the fetching. */
+  quiet(): void {
+    this.#watcher.close();
+  }
+
+  /** Ends the loop, after the exchange under way. */
+  async stop(): Promise<void> {
+    this.#isStopped = true;
+    this.#latch.wake();
+    await this.#loop;
+  }
+
+  async #run(): Promise<void> {
+    const { ledger, manager, outage } = this.#parts;
+    let faults = 0;
+    while (!this.#isStopped) {
+      try {
+        if (this.state === "joining") await this.join();
+        // Between exchanges, so that no later job is on its way that would go back in front of these.
+        manager.giveBack(manager.slots.takeOverdue());
+        const demand = this.#demand();
+        if (ledger.hasUnwritten || this.#isInDoubt || (demand.count > 0 && !this.#areQueuesDry)) {
+          await this.#exchange(demand);
+          outage.succeeded();
+          faults = 0;
+        } else {
+          this.state = "waiting";
+          await this.#latch.wait();
+        }
+      } catch (thrown) {
+        this.state = "joining";
+        if (this.#isStopped) return;
+        outage.failed(thrown, "fetching");
+        await this.#latch.wait(Math.min(10 * 4 ** faults++, LONGEST_BACKOFF_MS));
+      }
+    }
+  }
+
+  #demand(): Demand {
+    const { queues, manager } = this.#parts;
+    const count = Math.min(manager.slots.wanted, MOST_PER_EXCHANGE);
+    if (count === 0) return NO_DEMAND;
+    return shareOut(this.#resting.size === 0 ? queues : queues.filter(({ name }) => !this.#resting.has(name)), count);
+  }
+
+  async #exchange(demand: Demand): Promise<void> {
+    const { ledger, manager } = this.#parts;
+    this.state = "exchanging";
+    this.#isInDoubt = false;
+    // Set before the request, so that news of a job that arrives during it is not overwritten.
+    if (demand.count > 0) this.#areQueuesDry = true;
+    const sentAt = performance.now();
+    const fetched = await ledger.exchange(demand);
+    if (!fetched) return void (this.state = "joining");
+    if (demand.count === 0) return;
+
+    const { claims, paused } = fetched;
+    const bytes = claims.reduce((sum, claim) => sum + claim.bytes.length, 0);
+    manager.slots.lookahead.adjust(demand.count, claims.length, bytes, performance.now() - sentAt);
+    manager.slots.add(claims);
+    if (claims.length === demand.count) return void (this.#areQueuesDry = false);
+    for (const { name } of demand.queues) {
+      if (paused.includes(name)) this.#watcher.pollIn(PAUSE_POLL_MS);
+      else if (!this.#resting.has(name)) this.#watcher.watch(name);
+    }
+  }
+
+  #stir(): void {
+    this.#areQueuesDry = false;
+    if (this.state === "waiting") this.#latch.wake();
+  }
+}

@@ -1,0 +1,90 @@
+import { basename } from "node:path";
+import * as v from "valibot";
+import { durationSchema, LONGEST_TIMER, timeoutSchema, toMilliseconds, type Duration } from "../base/duration.js";
+import { optionsSchema, validate, wholeNumberSchema } from "../base/validate.js";
+import { Client, configuredClient } from "../client/client.js";
+import { nameSchema } from "../client/fields.js";
+import { Registry } from "../job/registry.js";
+import { redisOptionsSchema, type RedisOptions } from "../redis/settings.js";
+import { DEFAULT_QUEUE } from "../wire/payload.js";
+import { isWeighted, type QueueSpec } from "./queue-order.js";
+
+export const MOST_CONCURRENCY = 10_000;
+
+export interface ServerOptions {
+  /** The jobs to run: an array of jobs or of modules, or one module. */
+  jobs: object;
+  /** Names are served in strict order. With any `[name, weight]`, in weighted random order. Defaults to `["default"]`. */
+  queues?: readonly (string | readonly [name: string, weight: number])[];
+  /** How many jobs run at once. Defaults to 10. */
+  concurrency?: number;
+  /** How long `stop` waits for running jobs before it puts them back. Defaults to 25 s. */
+  timeout?: Duration;
+  /** How long this worker may be out of touch before its jobs are recovered. Defaults to 15 s. */
+  liveness?: Duration;
+  /** Shown on Sidekiq's Busy page. Defaults to the name of the working directory. */
+  tag?: string;
+  labels?: readonly string[];
+  /** The Redis to work on, if it is not the configured one. Jobs push their children there too. */
+  redis?: RedisOptions;
+}
+
+export interface ServerSettings {
+  readonly registry: Registry;
+  readonly client: Client;
+  readonly queues: readonly QueueSpec[];
+  readonly concurrency: number;
+  readonly timeoutMs: number;
+  readonly leaseMs: number;
+  readonly tag: string;
+  readonly labels: readonly string[];
+  /** Whether it shares a process that is not ours to end. */
+  readonly isEmbedded: boolean;
+}
+
+const queueSchema = v.union(
+  [nameSchema, v.strictTuple([nameSchema, wholeNumberSchema(1)])],
+  'must be a name, or a name and a weight such as ["low", 2]',
+);
+
+const serverSchema = optionsSchema({
+  jobs: v.custom<object>((jobs) => Object(jobs) === jobs, "must be an array of jobs, or a module that exports them"),
+  queues: v.optional(v.pipe(v.array(queueSchema), v.nonEmpty("needs at least one queue")), [DEFAULT_QUEUE]),
+  concurrency: v.optional(wholeNumberSchema(1, MOST_CONCURRENCY), 10),
+  timeout: v.optional(durationSchema, "25s"),
+  liveness: v.optional(timeoutSchema, "15s"),
+  tag: v.optional(v.string(), () => basename(process.cwd())),
+  labels: v.optional(v.array(v.string()), []),
+  redis: v.optional(redisOptionsSchema),
+});
+
+export function resolveServerOptions(options: ServerOptions, isEmbedded: boolean): ServerSettings {
+  const { jobs, queues, concurrency, timeout, liveness, tag, labels, redis } = validate(
+    serverSchema,
+    options,
+    "startServer",
+  );
+  const registry = jobs instanceof Registry ? jobs : new Registry().add(jobs, "jobs");
+  if (registry.names.length === 0) throw new TypeError('startServer: "jobs" holds no job that runs in Node');
+  return {
+    registry,
+    client: redis ? new Client({ redis }) : configuredClient(),
+    queues: mergeQueues(queues),
+    concurrency,
+    timeoutMs: Math.min(toMilliseconds(timeout), LONGEST_TIMER),
+    leaseMs: Math.ceil(toMilliseconds(liveness)),
+    tag,
+    labels,
+    isEmbedded,
+  };
+}
+
+/** As in Sidekiq, one weight makes every queue weighted, and a queue that is named twice adds up. */
+function mergeQueues(given: NonNullable<ServerOptions["queues"]>): QueueSpec[] {
+  const specs = given.map((queue): QueueSpec =>
+    typeof queue === "string" ? { name: queue } : { name: queue[0], weight: queue[1] },
+  );
+  const weights = new Map<string, number>();
+  for (const { name, weight = 1 } of specs) weights.set(name, (weights.get(name) ?? 0) + weight);
+  return [...weights].map(([name, weight]) => (isWeighted(specs) ? { name, weight } : { name }));
+}

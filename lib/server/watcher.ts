@@ -1,0 +1,49 @@
+import { Connection } from "../redis/connection.js";
+import type { Settings } from "../redis/settings.js";
+import { untilQueued } from "../redis/watch.js";
+
+/** Redis can block on one queue for each connection. Queues past this many are polled. */
+const MOST_CONNECTIONS = 8;
+const POLL_MS = 100;
+
+/** Tells an idle worker when one of its queues may have a job. */
+export class Watcher {
+  readonly #connections = new Map<string, Connection>();
+  readonly #watching = new Set<string>();
+  #poll: NodeJS.Timeout | undefined;
+  #isClosed = false;
+
+  constructor(
+    settings: Settings,
+    queues: readonly string[],
+    private readonly stirred: () => void,
+  ) {
+    for (const queue of queues.slice(0, MOST_CONNECTIONS)) this.#connections.set(queue, new Connection(settings));
+  }
+
+  watch(queue: string): void {
+    if (this.#isClosed || this.#watching.has(queue)) return;
+    const connection = this.#connections.get(queue);
+    if (!connection) return this.pollIn(POLL_MS);
+
+    this.#watching.add(queue);
+    untilQueued(connection, queue)
+      .finally(() => this.#watching.delete(queue))
+      // Redis refuses this command when it is full, which is just when the queues need draining.
+      .then(this.stirred, () => this.pollIn(POLL_MS));
+  }
+
+  pollIn(milliseconds: number): void {
+    if (this.#isClosed) return;
+    this.#poll ??= setTimeout(() => {
+      this.#poll = undefined;
+      this.stirred();
+    }, milliseconds);
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    clearTimeout(this.#poll);
+    for (const connection of this.#connections.values()) connection.destroy();
+  }
+}
