@@ -12,8 +12,8 @@ const BATCH_CHARACTERS = 2 * 1024 * 1024;
 
 interface Waiting {
   readonly push: Push;
-  resolve(jid: Jid | null): void;
-  reject(error: PushError): void;
+  readonly resolve: (jid: Jid | null) => void;
+  readonly reject: (error: PushError) => void;
 }
 
 /** Sends the pushes of one tick together and in order. At most two batches are out at once, and the rest wait here. */

@@ -30,7 +30,7 @@ export function enqueue(
 ): Promise<Jid | null> {
   try {
     const scope = currentScope();
-    const push = new Push(client, template, newJob(template, args, scope), dueAt);
+    const push = new Push(client, template, newJob(template, args, scope), args, dueAt);
     const chain = config.clientMiddleware;
     return chain?.length ? keepTrackOf(throughMiddleware(chain, push, scope)) : send(push, scope);
   } catch (error) {

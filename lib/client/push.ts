@@ -44,6 +44,8 @@ export class Push implements Entry {
     readonly client: Client,
     readonly template: Template,
     readonly job: Payload,
+    /** The arguments before middleware and hooks had their say, by which two pushes count as the same call. */
+    readonly callArgs: readonly unknown[],
     public dueAt: number | undefined,
   ) {}
 
