@@ -28,8 +28,19 @@ export function enqueue(
   args: readonly unknown[],
   dueAt?: number,
 ): Promise<Jid | null> {
+  const scope = currentScope();
+  if (!scope.gate) return begin(client, template, args, dueAt, scope);
+  return scope.gate({ client, template, args }, (admitted) => begin(client, admitted, args, dueAt, scope));
+}
+
+function begin(
+  client: Client,
+  template: Template,
+  args: readonly unknown[],
+  dueAt: number | undefined,
+  scope: Scope,
+): Promise<Jid | null> {
   try {
-    const scope = currentScope();
     const push = new Push(client, template, newJob(template, args, scope), args, dueAt);
     const chain = config.clientMiddleware;
     return chain?.length ? keepTrackOf(throughMiddleware(chain, push, scope)) : send(push, scope);
@@ -73,8 +84,12 @@ function send(push: Push, scope: Scope): Promise<Jid | null> {
 }
 
 function deliver(push: Push, scope: Scope): Promise<Jid | null> {
-  const sent = push.client.backend.send(push);
-  if (!isLogging(scope, "debug")) return sent;
+  let sent = push.client.backend.send(push);
+  if (isLogging(scope, "debug")) sent = logged(sent, push, scope);
+  return push.template.takesStandIn ? sent.then((jid) => jid ?? push.standIn ?? null) : sent;
+}
+
+function logged(sent: Promise<Jid | null>, push: Push, scope: Scope): Promise<Jid | null> {
   return sent.then((jid) => {
     if (jid !== null)
       log(

@@ -9,6 +9,8 @@ declare module "../logging/scope.js" {
   interface Scope {
     /** Where pushes go that name no client: inside a job, the Redis it came from. */
     readonly client?: Client;
+    /** Hears of each push made here before middleware does, and may answer in its place. */
+    readonly gate?: Gate;
     /** Take part in every push made here, before the job's own hooks. */
     readonly pushHooks?: readonly PushHook[];
     /** Takes the pushes made here, and sends them when it sees fit. */
@@ -19,6 +21,11 @@ declare module "../logging/scope.js" {
 /** Runs after middleware and before encoding. It may change the job and when it is due, and add effects. */
 export type PushHook = (push: Push) => void;
 
+export type Gate = (
+  call: { readonly client: Client; readonly template: Template; readonly args: readonly unknown[] },
+  proceed: (template: Template) => Promise<Jid | null>,
+) => Promise<Jid | null>;
+
 export type Outbox = (push: Push, send: () => Promise<Jid | null>) => Promise<Jid | null>;
 
 /** What is the same for every job that one handle pushes. */
@@ -26,6 +33,8 @@ export interface Template {
   /** The payload's fields other than `args` and `jid`. */
   readonly fields: { readonly class: string; readonly queue: string; readonly [field: string]: unknown };
   readonly hooks?: readonly PushHook[];
+  /** Whether a push that a guard stops resolves to the stand-in's jid, instead of null. */
+  readonly takesStandIn?: boolean;
   /** The definition behind the handle, which the test modes run. */
   readonly origin?: object;
   /** More fields for the "queued for later execution" line. */

@@ -11,6 +11,7 @@ const SENTINEL_CHECK_MS = 1_000;
 export class Connection {
   #link: Link | undefined;
   #locatedAt = 0;
+  readonly #sidelines: Connection[] = [];
 
   constructor(readonly settings: Settings) {}
 
@@ -32,8 +33,16 @@ export class Connection {
     });
   }
 
+  /** Another way to the same Redis, for blocking calls. It is closed with this one. */
+  sideline(): Connection {
+    const sideline = new Connection(this.settings);
+    this.#sidelines.push(sideline);
+    return sideline;
+  }
+
   /** Closes once pending calls are answered. A later call connects again. */
   close(): void {
+    for (const sideline of this.#sidelines) sideline.destroy();
     this.#link?.retire();
   }
 
