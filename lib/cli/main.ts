@@ -4,10 +4,11 @@ import { didYouMean } from "../base/suggest.js";
 import { toError } from "../base/thrown.js";
 import { VERSION } from "../base/version.js";
 import type { Command } from "./command.js";
+import { rubyCommand } from "./ruby-command.js";
 import { UsageError } from "./usage-error.js";
 import { workerCommand } from "./worker-command.js";
 
-const commands = [workerCommand] as readonly unknown[] as readonly Command[];
+const commands = [workerCommand, rubyCommand] as readonly unknown[] as readonly Command[];
 
 /** Runs the command line and ends the process, since the user's modules may hold it open. */
 export async function main(words: readonly string[]): Promise<never> {

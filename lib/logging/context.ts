@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import { currentRequestId } from "../wire/current-attributes.js";
 import { encodeJson } from "../wire/encode.js";
 import type { Payload } from "../wire/payload.js";
 import { currentScope, withScope, type Scope, type Tags } from "./scope.js";
@@ -37,7 +38,9 @@ export function stampTags(job: Payload, { tags, labels }: Scope): void {
 const NO_TAGS: Tags = Object.freeze({});
 
 /** The tags that a job arrived with. */
-export function tagsOf({ request_id, log_context }: Payload): Tags {
+export function tagsOf(job: Payload): Tags {
+  const { log_context } = job;
+  const request_id = job.request_id ?? currentRequestId(job);
   if (request_id === undefined && log_context === undefined) return NO_TAGS;
   const others = typeof log_context === "object" && !Array.isArray(log_context) ? log_context : undefined;
   return cleanTags({ ...others, request_id });

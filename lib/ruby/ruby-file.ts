@@ -1,0 +1,20 @@
+import { readFile } from "node:fs/promises";
+import { VERSION } from "../base/version.js";
+import { handedBack } from "../redis/ruby/keys.js";
+
+/** The compiler copies only TypeScript, so the package ships this one file from lib/. */
+const TEMPLATE = new URL("../../lib/ruby/ts_sidekiq.rb", import.meta.url);
+
+/** What Ruby and Node must agree on is written once, here in Node, and stands in the template as `{{NAME}}`. */
+const SHARED: Readonly<Record<string, string>> = {
+  VERSION,
+  HANDED_BACK: handedBack(""),
+};
+
+/** The text of the optional Ruby file. */
+export async function rubyFile(): Promise<string> {
+  const template = await readFile(TEMPLATE, "utf8");
+  return template.replaceAll(/( *)\{\{(\w+)\}\}/g, (_, indent: string, name: string) =>
+    SHARED[name]!.trim().replaceAll(/^(?=.)/gm, indent),
+  );
+}
