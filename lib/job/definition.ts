@@ -11,6 +11,8 @@ export interface Definition {
   readonly perform?: (args: unknown[], run: Run) => unknown;
   /** For a class that stands for several things, such as the methods behind one proxy: the one that a payload asks for. */
   readonly variantFor?: (job: Payload) => Definition;
+  /** And all of them, by the first argument that asks for each. */
+  readonly variants?: ReadonlyMap<unknown, Definition>;
   /** For such a variant: the class that it is a part of. */
   readonly whole?: Definition;
   /** Why a worker must refuse to boot with it. */

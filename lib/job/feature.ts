@@ -42,6 +42,8 @@ export interface Plugin {
   admit?(run: Run): Awaitable<Outcome | undefined>;
   /** A run's outcome is decided. Redis may not have it yet. */
   ended?(run: Run, outcome: Outcome): void;
+  /** The outcome is decided, and the handler has returned too. */
+  vacated?(run: Run): void;
   /** The worker's last job has ended or been put back. */
   stop?(): Awaitable<void>;
 }
@@ -62,6 +64,8 @@ export interface Worker extends Host {
   readonly concurrency: number;
   /** The runs whose outcome is not decided yet. */
   running(): Iterable<Run>;
+  /** Fetches now, and from now on, through a source (see `Demand`). `undefined` goes back to the queues alone. */
+  fetchThrough(source: Effect | undefined): void;
   /** Fetches nothing from a queue for a while. */
   restQueue(queue: string, milliseconds: number): void;
   /**

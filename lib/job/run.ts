@@ -4,6 +4,7 @@ import { tagsOf } from "../logging/context.js";
 import { LOG_LEVELS } from "../logging/default-logger.js";
 import { baseLogger, loggerFor } from "../logging/logger.js";
 import { currentScope, withScope, type Scope } from "../logging/scope.js";
+import type { Claim } from "../redis/exchange.js";
 import type { Decoded, Payload } from "../wire/payload.js";
 import type { Jid } from "../wire/values.js";
 import type { Definition } from "./definition.js";
@@ -51,6 +52,10 @@ export abstract class Run implements JobContext {
   scope: Scope;
   /** When the handler was called, by `performance.now()`. */
   startedAt: number | undefined;
+  /** Whether the handler is running, which it may be after the run has ended, as after a timeout. */
+  isPerforming = false;
+  /** How a worker holds the job. Absent in the test modes. */
+  claim: Claim | undefined;
 
   #logger: Logger | undefined;
   #controller: AbortController | undefined;

@@ -25,6 +25,7 @@ export function defineMethodCalls(
   const definition: Definition = {
     name,
     options: {},
+    variants,
     variantFor: ({ args }) => variants.get(args[0]) ?? definition,
     perform([wire]) {
       const known = methods.map((method) => method.wire);

@@ -12,6 +12,8 @@ export interface Claim {
   readonly bytes: Buffer;
   /** How many workers have died holding it. */
   readonly crashes: number;
+  /** Whether a source gave it from a feature's own place, and not from the queue. */
+  readonly isReleased?: boolean;
 }
 
 /** How a claim ends. Nothing of it is applied unless the worker still holds the claim. */
@@ -27,6 +29,12 @@ export interface Demand {
   readonly count: number;
   /** Each queue first gives up to its share. They then make up any shortfall, in this order. */
   readonly queues: readonly { readonly name: string; readonly share: number }[];
+  /**
+   * Fetches instead of RPOP, for a feature that keeps jobs of its own. Its `job` is an order: `queue`, `most`, and
+   * `claim(index)`, which names a job's claim as `job.claim` will in the effects that settle it. It appends to
+   * `payloads`, its own jobs first, and counts those in `released`. It may set `next_in`: when to ask again, in ms.
+   */
+  readonly source?: Effect;
 }
 
 export interface Exchange {
@@ -42,6 +50,13 @@ export interface Exchange {
 export interface Fetched {
   readonly claims: Claim[];
   readonly paused: readonly string[];
+  /** Milliseconds until the source may have more. */
+  readonly nextIn: number | undefined;
+}
+
+/** A claim's name across the fleet. */
+export function claimName(identity: string, { slot }: Claim): string {
+  return `${fleet.inFlight(identity)} ${slot}`;
 }
 
 const EXCHANGE = new Carrier(
@@ -58,7 +73,7 @@ const EXCHANGE = new Carrier(
   -- Jobs with more to write.
   for _ = 1, tonumber(take()) do
     local slot, tally, move, effects = take(), take(), take_effects()[1], take_effects()
-    local job = { queue = string.match(slot, ':(.*)'), payload = redis.call('HGET', in_flight, slot) }
+    local job = { queue = string.match(slot, ':(.*)'), payload = redis.call('HGET', in_flight, slot), claim = in_flight .. ' ' .. slot }
     if job.payload and (not move or apply(move, job)) then
       redis.call('HDEL', in_flight, slot)
       apply_all(effects, job)
@@ -78,18 +93,31 @@ const EXCHANGE = new Carrier(
   -- Fetch.
   local number, wanted = tonumber(take()), tonumber(take())
   local fields, size, batches, paused, open = { 'turn', next_turn }, 2, {}, {}, {}
+  local source, next_in = take_effects()[1], false
+  local function pop(queue, most)
+    if not source then
+      local ok, payloads = attempt(redis.call, 'RPOP', '${sidekiq.queue("")}' .. queue, most)
+      return ok and payloads or {}, 0
+    end
+    local order = { queue = queue, most = most, payloads = {}, released = 0 }
+    function order.claim(index) return string.format('%s %d:%s', in_flight, number + index - 1, queue) end
+    apply(source, order)
+    if order.next_in then next_in = math.min(next_in or order.next_in, order.next_in) end
+    return order.payloads, order.released
+  end
+
   local function fetch(queue, most)
     most = math.min(most, wanted)
     if most == 0 then return true end
-    local ok, payloads = attempt(redis.call, 'RPOP', '${sidekiq.queue("")}' .. queue, most)
-    if not (ok and payloads) then return false end
+    local payloads, released = pop(queue, most)
+    if #payloads == 0 then return false end
     local suffix = ':' .. queue
     for index = 1, #payloads do
       fields[size + 1], fields[size + 2] = string.format('%d', number) .. suffix, payloads[index]
       size, number = size + 2, number + 1
     end
     wanted = wanted - #payloads
-    batches[#batches + 1] = { queue, payloads }
+    batches[#batches + 1] = { queue, payloads, released }
     return #payloads == most
   end
 
@@ -107,13 +135,18 @@ const EXCHANGE = new Carrier(
     for index = 4, size, 2 do crashes[#crashes + 1] = redis.sha1hex(fields[index]) end
     crashes = redis.call('HMGET', '${fleet.crashes}', unpack(crashes))
   end
-  return { batches, paused, crashes }`,
+  return { batches, paused, crashes, next_in }`,
 );
 
 /** Lua's `unpack` fails at 8,000 values, and Redis serves nobody else while a script runs. */
 export const MOST_PER_EXCHANGE = 1_000;
 
-type Reply = [batches: [queue: Buffer, payloads: Buffer[]][], paused: Buffer[], crashes: (Buffer | null)[]];
+type Reply = [
+  batches: [queue: Buffer, payloads: Buffer[], released: number][],
+  paused: Buffer[],
+  crashes: (Buffer | null)[],
+  nextIn: number | null,
+];
 
 /**
  * Settles finished jobs and fetches new ones in one step, so that a job is always in exactly one place.
@@ -123,9 +156,10 @@ export async function exchange(connection: Connection, request: Exchange): Promi
   const reply = await EXCHANGE.run<Reply | null>(connection, argumentsOf(request), { bytes: true });
   if (reply === null) return undefined;
 
-  const [batches, paused, crashes] = reply;
+  const [batches, paused, crashes, nextIn] = reply;
   const claims: Claim[] = [];
-  for (const [name, payloads] of batches) {
+  for (const [name, payloads, released] of batches) {
+    const firstQueued = claims.length + released;
     const queue = name.toString();
     for (const bytes of payloads) {
       const slot = `${request.firstSlot + claims.length}:${queue}`;
@@ -134,10 +168,11 @@ export async function exchange(connection: Connection, request: Exchange): Promi
         queue,
         bytes,
         crashes: crashes.length === 0 ? 0 : Number(crashes[claims.length]?.toString() ?? 0),
+        isReleased: claims.length < firstQueued,
       });
     }
   }
-  return { claims, paused: paused.map(String) };
+  return { claims, paused: paused.map(String), nextIn: nextIn ?? undefined };
 }
 
 function argumentsOf({ identity, turn, nextTurn, settlements, firstSlot, demand }: Exchange): Arguments {
@@ -156,7 +191,7 @@ function argumentsOf({ identity, turn, nextTurn, settlements, firstSlot, demand 
       .add(claim.slot, tally)
       .addEffects(move && [move])
       .addEffects(effects);
-  args.add(String(firstSlot), String(demand.count));
+  args.add(String(firstSlot), String(demand.count)).addEffects(demand.source && [demand.source]);
   for (const { name, share } of demand.queues) args.add(name, String(share));
   return args;
 }

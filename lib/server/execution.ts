@@ -86,6 +86,7 @@ export class Execution<Ticket = unknown> extends Run {
   }
 
   abandon(outcome: Outcome): void {
+    this.isPerforming = false;
     this.end(outcome);
     this.#vacate();
   }
@@ -116,6 +117,7 @@ export class Execution<Ticket = unknown> extends Run {
 
   #perform(): void {
     this.startedAt = performance.now();
+    this.isPerforming = true;
     if (isLogging(this.scope, "info")) log(this.scope, "info", {}, "start");
     const timeout = this.definition?.options.timeout;
     if (timeout !== undefined) this.#timer = setTimeout(() => this.#timeOut(timeout), toMilliseconds(timeout));
@@ -150,6 +152,7 @@ export class Execution<Ticket = unknown> extends Run {
   }
 
   #threw(error: Error): void {
+    this.isPerforming = false;
     this.fail(error);
     this.#vacate();
   }

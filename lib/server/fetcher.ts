@@ -1,5 +1,6 @@
 import { Latch } from "../base/latch.js";
 import { withoutScope } from "../logging/scope.js";
+import type { Effect } from "../redis/effects.js";
 import { MOST_PER_EXCHANGE, type Demand } from "../redis/exchange.js";
 import type { Member } from "../redis/membership.js";
 import type { Settings } from "../redis/settings.js";
@@ -36,6 +37,7 @@ export class Fetcher {
   readonly #watcher: Watcher;
   readonly #latch = new Latch();
   readonly #resting = new Map<string, NodeJS.Timeout>();
+  #source: Effect | undefined;
   #areQueuesDry = false;
   #isInDoubt = false;
   #isWakeScheduled = false;
@@ -74,6 +76,11 @@ export class Fetcher {
   doubt(): void {
     this.#isInDoubt = true;
     this.wake();
+  }
+
+  fetchThrough(source: Effect | undefined): void {
+    this.#source = source;
+    if (source) this.#stir();
   }
 
   rest(queue: string, milliseconds: number): void {
@@ -131,7 +138,8 @@ export class Fetcher {
     const { queues, manager } = this.#parts;
     const count = Math.min(manager.slots.wanted, MOST_PER_EXCHANGE);
     if (count === 0) return NO_DEMAND;
-    return shareOut(this.#resting.size === 0 ? queues : queues.filter(({ name }) => !this.#resting.has(name)), count);
+    const open = this.#resting.size === 0 ? queues : queues.filter(({ name }) => !this.#resting.has(name));
+    return { ...shareOut(open, count), source: this.#source };
   }
 
   async #exchange(demand: Demand): Promise<void> {
@@ -145,11 +153,12 @@ export class Fetcher {
     if (!fetched) return void (this.state = "joining");
     if (demand.count === 0) return;
 
-    const { claims, paused } = fetched;
+    const { claims, paused, nextIn } = fetched;
     const bytes = claims.reduce((sum, claim) => sum + claim.bytes.length, 0);
     manager.slots.lookahead.adjust(demand.count, claims.length, bytes, performance.now() - sentAt);
     manager.slots.add(claims);
     if (claims.length === demand.count) return void (this.#areQueuesDry = false);
+    if (nextIn !== undefined) this.#watcher.pollIn(nextIn);
     for (const { name } of demand.queues) {
       if (paused.includes(name)) this.#watcher.pollIn(PAUSE_POLL_MS);
       else if (!this.#resting.has(name)) this.#watcher.watch(name);

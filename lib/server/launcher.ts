@@ -9,6 +9,7 @@ import { log, logger } from "../logging/logger.js";
 import { withoutScope } from "../logging/scope.js";
 import { Connection } from "../redis/connection.js";
 import { recordCrashes } from "../redis/crashes.js";
+import type { Effect } from "../redis/effects.js";
 import type { Claim } from "../redis/exchange.js";
 import { beat, clearHeartbeat } from "../redis/heartbeat.js";
 import type { Renewal } from "../redis/lease.js";
@@ -169,6 +170,10 @@ export class Launcher implements Server, Worker {
 
   lendSlot(run: Run): () => void {
     return this.#manager.lendSlot(run);
+  }
+
+  fetchThrough(source: Effect | undefined): void {
+    this.#fetcher.fetchThrough(source);
   }
 
   restQueue(queue: string, milliseconds: number): void {

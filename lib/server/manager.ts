@@ -45,6 +45,7 @@ export class Manager implements Stage<Claim> {
 
   readonly #parts: ManagerParts;
   readonly #observers: NonNullable<Plugin["ended"]>[] = [];
+  readonly #vacancyObservers: NonNullable<Plugin["vacated"]>[] = [];
   /** For each run that has lent out its slot, or has left it: how many loans are open. */
   readonly #loans = new Map<Run, number>();
 
@@ -67,6 +68,7 @@ export class Manager implements Stage<Claim> {
   use(plugin: Plugin): void {
     if (plugin.admit) this.admitters.push(plugin.admit.bind(plugin));
     if (plugin.ended) this.#observers.push(plugin.ended.bind(plugin));
+    if (plugin.vacated) this.#vacancyObservers.push(plugin.vacated.bind(plugin));
   }
 
   /** The claims that have no outcome yet. */
@@ -145,6 +147,7 @@ export class Manager implements Stage<Claim> {
   }
 
   vacated(run: Claimed): void {
+    for (const observe of this.#vacancyObservers) observe(run);
     if (this.#loans.size === 0 || !this.#loans.delete(run)) this.slots.free();
   }
 
@@ -152,6 +155,7 @@ export class Manager implements Stage<Claim> {
     const decoded = tryDecode(claim.bytes, claim.queue);
     if (decoded instanceof Error) return this.#buryUnreadable(claim, decoded);
     const run = new Execution(this, claim, decoded, claim.queue);
+    run.claim = claim;
     this.running.add(run);
     run.start();
   }

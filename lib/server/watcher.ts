@@ -11,6 +11,7 @@ export class Watcher {
   readonly #connections = new Map<string, Connection>();
   readonly #watching = new Set<string>();
   #poll: NodeJS.Timeout | undefined;
+  #pollAt = 0;
   #isClosed = false;
 
   constructor(
@@ -34,8 +35,11 @@ export class Watcher {
   }
 
   pollIn(milliseconds: number): void {
-    if (this.#isClosed) return;
-    this.#poll ??= setTimeout(() => {
+    const at = performance.now() + milliseconds;
+    if (this.#isClosed || (this.#poll && this.#pollAt <= at)) return;
+    clearTimeout(this.#poll);
+    this.#pollAt = at;
+    this.#poll = setTimeout(() => {
       this.#poll = undefined;
       this.stirred();
     }, milliseconds);
