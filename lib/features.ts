@@ -1,4 +1,5 @@
 import type { Feature } from "./job/feature.js";
+import { sidekiqMetrics } from "./ruby/metrics.js";
 
 /** Every feature that acts on jobs in Redis, in the order that they admit a job. */
-export const features: readonly Feature[] = [];
+export const features: readonly Feature[] = [sidekiqMetrics];
