@@ -5,10 +5,11 @@ import { toError } from "../base/thrown.js";
 import { VERSION } from "../base/version.js";
 import type { Command } from "./command.js";
 import { rubyCommand } from "./ruby-command.js";
+import { statusCommand } from "./status-command.js";
 import { UsageError } from "./usage-error.js";
 import { workerCommand } from "./worker-command.js";
 
-const commands = [workerCommand, rubyCommand] as readonly unknown[] as readonly Command[];
+const commands = [workerCommand, rubyCommand, statusCommand] as readonly unknown[] as readonly Command[];
 
 /** Runs the command line and ends the process, since the user's modules may hold it open. */
 export async function main(words: readonly string[]): Promise<never> {

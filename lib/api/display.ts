@@ -1,0 +1,70 @@
+/** What a job is called by the people who wrote it, where the payload names only a wrapper. */
+
+import { fieldToken } from "../wire/edit.js";
+import { encodeJson, MAX_DEPTH } from "../wire/encode.js";
+import { scanValue } from "../wire/scan.js";
+import { asFields, asText, NO_FIELDS, type Fields } from "./fields.js";
+
+export interface Display {
+  readonly name: string;
+  readonly args: readonly unknown[];
+}
+
+const ACTIVE_JOB = new Set(["ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper", "Sidekiq::ActiveJob::Wrapper"]);
+const MAILERS = new Set(["ActionMailer::DeliveryJob", "ActionMailer::MailDeliveryJob"]);
+const PROXY = "::Async::Proxy";
+
+export function displayOf(item: Fields, klass: string, args: readonly unknown[]): Display {
+  const call = unwrap(item, klass, args);
+  return {
+    name: asText(item.display_class) ?? call.name,
+    args: item.encrypt ? [...call.args.slice(0, -1), "[encrypted data]"] : call.args,
+  };
+}
+
+function unwrap(item: Fields, klass: string, args: readonly unknown[]): Display {
+  if (ACTIVE_JOB.has(klass)) return unwrapActiveJob(asFields(args[0]), asText(item.wrapped)) ?? { name: klass, args };
+  if (klass.endsWith(PROXY) && typeof args[0] === "string")
+    return { name: `${klass.slice(0, -PROXY.length)}#${args[0]}`, args: args.slice(1) };
+  return { name: asText(item.wrapped) ?? klass, args };
+}
+
+function unwrapActiveJob(job: Fields, wrapped: string | undefined): Display | undefined {
+  const name = wrapped ?? asText(job.job_class);
+  if (name === undefined || !Array.isArray(job.arguments)) return undefined;
+
+  const args = job.arguments.map((argument) => plain(argument, 0));
+  const [mailer, action, , ...rest] = args;
+  if (!MAILERS.has(name) || typeof mailer !== "string" || typeof action !== "string") return { name, args };
+  const { args: own, params } = asFields(rest[0]);
+  return { name: `${mailer}#${action}`, args: Array.isArray(own) ? [...(params ? [params] : []), ...own] : rest };
+}
+
+/** An Active Job argument without the marks that tell Ruby its type. */
+function plain(value: unknown, depth: number): unknown {
+  if (depth > MAX_DEPTH) return "…";
+  if (Array.isArray(value)) return value.map((item) => plain(item, depth + 1));
+  const fields = asFields(value);
+  if (fields === NO_FIELDS) return value;
+  if ("_aj_globalid" in fields) return fields._aj_globalid;
+  if ("_aj_serialized" in fields && "value" in fields) return fields.value;
+  const own = Object.entries(fields).filter(([key]) => !key.startsWith("_aj_"));
+  return Object.fromEntries(own.map(([key, item]) => [key, plain(item, depth + 1)]));
+}
+
+/** The shown arguments as JSON. Where they are the payload's own, they are cut from its text, so `1.0` stays `1.0`. */
+export function displayArgsJson(text: string, args: readonly unknown[], shown: readonly unknown[]): string {
+  const dropped = args.length - shown.length;
+  if (dropped < 0 || shown.some((argument, index) => argument !== args[index + dropped])) {
+    try {
+      return encodeJson(shown, "The arguments");
+    } catch {
+      return '["(cannot be shown)"]';
+    }
+  }
+  if (shown.length === 0) return "[]";
+  const token = fieldToken(text, "args")!;
+  let start = 1;
+  for (let left = dropped; left > 0; left--) start = scanValue(token, start).end + 1;
+  return `[${token.slice(start)}`;
+}

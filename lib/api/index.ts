@@ -1,0 +1,9 @@
+export { groupFailures, type FailureGroup, type Failures } from "./failures.js";
+export { LONGEST_FILTER, type Conditions, type Filter } from "./filter.js";
+export { JobList, type Page, type PageOptions, type Search, type SearchOptions } from "./job-list.js";
+export { JobRecord } from "./job-record.js";
+export { Process, ProcessSet, WorkSet, type Work } from "./processes.js";
+export { Queue, QueuedJob, type QueueSummary } from "./queue.js";
+export { DeadSet, JobSet, RetrySet, ScheduledSet, SortedEntry, type SetName } from "./sets.js";
+export type { Source } from "./source.js";
+export { Stats, type Day } from "./stats.js";

@@ -1,0 +1,11 @@
+import { currentClient, type Client } from "../client/client.js";
+import type { Connection } from "../redis/connection.js";
+
+export interface Source {
+  /** The Redis to look at. By default it is the one that jobs are pushed to. */
+  readonly client?: Client;
+}
+
+export function connectionOf({ client }: Source): Connection {
+  return (client ?? currentClient()).connection;
+}
