@@ -25,15 +25,34 @@ export function wholeNumberSchema(least: number, most: number = Number.MAX_SAFE_
 }
 
 const SECRET = /password|secret|url|key|redis|auth/i;
+const MOST_SHOWN = 100;
 
 /** Throws a TypeError that says where the options were given, which one is wrong, and what it should be. */
 export function validate<S extends v.GenericSchema>(schema: S, input: unknown, where: string): v.InferOutput<S> {
-  const result = v.safeParse(schema, input, { abortEarly: true, message: (issue) => `must be ${issue.expected}` });
+  const result = v.safeParse(schema, input, { abortEarly: true, message: defaultMessage });
   if (result.success) return result.output;
 
   const [issue] = result.issues;
   const path = v.getDotPath(issue);
   const showValue = issue.message.startsWith("must") && !SECRET.test(path ?? "");
   const subject = path === null ? "the options" : `"${path}"`;
-  throw new TypeError(`${where}: ${subject} ${issue.message}${showValue ? `, but got ${issue.received}` : ""}`);
+  throw new TypeError(`${where}: ${subject} ${issue.message}${showValue ? describeReceived(issue) : ""}`);
+}
+
+const KINDS: Record<string, string> = {
+  array: "an array",
+  boolean: "true or false",
+  number: "a number",
+  string: "a string",
+};
+
+function defaultMessage({ type, expected }: v.BaseIssue<unknown>): string {
+  return `must be ${KINDS[type] ?? expected?.replace(/^\((.*)\)$/, "one of $1").replaceAll(" | ", ", ")}`;
+}
+
+function describeReceived({ type, expected, input, received }: v.BaseIssue<unknown>): string {
+  if (typeof input !== "string") return `, but got ${received}`;
+  const shown = JSON.stringify(input.length > MOST_SHOWN ? `${input.slice(0, MOST_SHOWN)}…` : input);
+  const suggestion = type === "picklist" ? didYouMean(input, expected?.match(/[^"|() ]+/g) ?? []) : "";
+  return `, but got ${shown}${suggestion && `.${suggestion}`}`;
 }

@@ -8,7 +8,7 @@ import type { Backend, Push } from "./push.js";
 
 /** Small enough that neither Redis nor the event loop stalls on one batch. */
 export const BATCH_SIZE = 1_000;
-const BATCH_CHARACTERS = 2 * 1024 * 1024;
+export const BATCH_CHARACTERS = 2 * 1024 * 1024;
 
 interface Waiting {
   readonly push: Push;

@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { toError } from "../base/thrown.js";
-import { encodeJson } from "../wire/encode.js";
+import { checkJson } from "../wire/encode.js";
 import type { Jid } from "../wire/values.js";
-import { BATCH_SIZE } from "./batcher.js";
+import { BATCH_CHARACTERS, BATCH_SIZE } from "./batcher.js";
 import type { Client } from "./client.js";
 import { argumentsOf, enqueue, keepTrackOf } from "./enqueue.js";
 import { BulkPushError } from "./errors.js";
@@ -10,55 +10,79 @@ import type { Template } from "./push.js";
 
 type Rows = readonly (readonly unknown[])[];
 type Answer = Jid | null | Error;
+type Chunk = readonly [start: number, end: number];
 
-/** A job for each row, in order. One bad row refuses them all before any is pushed. */
-export function enqueueBulk(client: Client, template: Template, rows: Rows, dueAt?: number): Promise<(Jid | null)[]> {
+/**
+ * A job for each row, in order. One bad row refuses them all before any is pushed.
+ * `dueAt` is one time for all the rows, or a time for each.
+ */
+export async function enqueueBulk(
+  client: Client,
+  template: Template,
+  given: Rows,
+  dueAt?: number | readonly number[],
+): Promise<(Jid | null)[]> {
   const { class: name, jid } = template.fields;
-  if (!Array.isArray(rows))
-    return Promise.reject(
-      new TypeError(`Cannot enqueue ${name}: a bulk is an array of argument lists, such as [[1], [2]]`),
-    );
-  if (jid !== undefined)
-    return Promise.reject(
-      new TypeError(`Cannot enqueue ${name}: the jobs of a bulk cannot share a jid. Leave it out.`),
-    );
-  return keepTrackOf(pushRows(name, rows.slice(), (args) => enqueue(client, template, args, dueAt)));
+  const refuse = (problem: string): never => {
+    throw new TypeError(`Cannot enqueue ${name}: ${problem}`);
+  };
+  if (!Array.isArray(given)) refuse("a bulk is an array of argument lists, such as [[1], [2]]");
+  if (jid !== undefined) refuse("the jobs of a bulk cannot share a jid. Leave it out.");
+  if (typeof dueAt === "object" && dueAt.length !== given.length) {
+    refuse(`"at" has ${dueAt.length} times for ${given.length} rows. Pass one time, or one for each row.`);
+  }
+  const rows = given.slice();
+  const pushRow = (index: number): Promise<Jid | null> =>
+    enqueue(client, template, rows[index]!, typeof dueAt === "object" ? dueAt[index] : dueAt);
+  return keepTrackOf(checkAndPush(name, rows, pushRow));
 }
 
-async function pushRows(
+/** A bulk of one chunk goes out in this very tick, so it keeps its place among the pushes around it. */
+async function checkAndPush(
   name: string,
   rows: Rows,
-  pushRow: (args: readonly unknown[]) => Promise<Jid | null>,
+  pushRow: (index: number) => Promise<Jid | null>,
 ): Promise<(Jid | null)[]> {
-  for (let index = 0; index < rows.length; index++) {
-    checkRow(name, rows[index], index);
-    if (index % (4 * BATCH_SIZE) === 4 * BATCH_SIZE - 1) await nextTurn();
+  const chunks: Chunk[] = [];
+  for (let start = 0; start < rows.length; start = chunks.at(-1)![1]) {
+    if (start > 0) await nextTurn();
+    chunks.push(checkChunk(name, rows, start));
   }
 
   const answers: Answer[] = [];
   let failure: Error | undefined;
-  const fail = (thrown: unknown): Error => {
-    const error = toError(thrown);
-    failure ??= error;
-    return error;
+  const pushChunk = ([start, end]: Chunk): Promise<Answer[]> => {
+    const sent: Promise<Jid | null>[] = [];
+    for (let index = start; index < end; index++) sent.push(pushRow(index));
+    return Promise.all(sent).catch((thrown: unknown) => {
+      failure ??= toError(thrown);
+      return Promise.all(sent.map((answer) => answer.catch(toError)));
+    });
   };
-  // The next batch is encoded while Redis works on the one before it.
+  // The next chunk is encoded while Redis works on the one before it.
   let previous: Promise<Answer[]> | undefined;
-  for (let start = 0; start < rows.length && !failure; start += BATCH_SIZE) {
-    const current = Promise.all(rows.slice(start, start + BATCH_SIZE).map((args) => pushRow(args).catch(fail)));
+  for (const chunk of chunks) {
+    if (failure) break;
+    const current = pushChunk(chunk);
     if (previous) answers.push(...(await previous));
     previous = current;
   }
   if (previous) answers.push(...(await previous));
 
   if (!failure) return answers as (Jid | null)[];
-  throw answers.some((answer) => typeof answer === "string")
-    ? new BulkPushError(failure, answers, rows.length)
-    : failure;
+  const isPartial = answers.some((answer) => typeof answer === "string");
+  throw isPartial ? new BulkPushError(failure, answers, rows.length) : failure;
 }
 
-function checkRow(name: string, row: unknown, index: number): void {
-  const subject = `Cannot enqueue row ${index} of ${name}`;
-  if (!Array.isArray(row)) throw new TypeError(`${subject}: each row is an array of arguments, as in [[1], [2]]`);
-  encodeJson({ args: argumentsOf(row) }, subject);
+/** Checks as many rows as make one batch. */
+function checkChunk(name: string, rows: Rows, start: number): Chunk {
+  const last = Math.min(start + BATCH_SIZE, rows.length);
+  let end = start;
+  const subject = (): string => `Cannot enqueue row ${end} of ${name}`;
+  for (let size = 0; end < last && size < BATCH_CHARACTERS; end++) {
+    const row = rows[end];
+    if (!Array.isArray(row)) throw new TypeError(`${subject()}: each row is an array of arguments, as in [[1], [2]]`);
+    size += checkJson({ args: argumentsOf(row) }, subject);
+  }
+  return [start, end];
 }

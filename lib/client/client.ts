@@ -9,7 +9,7 @@ import { Batcher } from "./batcher.js";
 import { enqueueBulk } from "./bulk.js";
 import { config } from "./config.js";
 import { enqueue, underWay } from "./enqueue.js";
-import { readItem, type Item } from "./item.js";
+import { readBulkItem, readItem, type BulkItem, type Item } from "./item.js";
 import type { Backend } from "./push.js";
 
 export interface ClientOptions {
@@ -43,9 +43,9 @@ export class Client {
   }
 
   /** Pushes a job for each list of arguments in `args`. */
-  async pushBulk(item: Item<readonly (readonly unknown[])[]>): Promise<(Jid | null)[]> {
-    const { template, args, dueAt } = readItem(item, "pushBulk");
-    return enqueueBulk(this, template, args as unknown[][], dueAt);
+  async pushBulk(item: BulkItem): Promise<(Jid | null)[]> {
+    const { template, rows, dueAt } = readBulkItem(item);
+    return enqueueBulk(this, template, rows, dueAt);
   }
 
   /** Waits for the pushes under way, then closes the connection. A later push opens a new one. */
@@ -95,7 +95,7 @@ export function push(item: Item): Promise<Jid | null> {
   return currentClient().push(item);
 }
 
-export function pushBulk(item: Item<readonly (readonly unknown[])[]>): Promise<(Jid | null)[]> {
+export function pushBulk(item: BulkItem): Promise<(Jid | null)[]> {
   return currentClient().pushBulk(item);
 }
 

@@ -4,12 +4,13 @@ import { singleton } from "../base/singleton.js";
 import { stampTags } from "../logging/context.js";
 import { isLogging, log } from "../logging/logger.js";
 import { currentScope, type Scope } from "../logging/scope.js";
+import { copyPlain } from "../wire/encode.js";
 import { newJid } from "../wire/jid.js";
 import { encodePayload, type Payload } from "../wire/payload.js";
 import type { Jid } from "../wire/values.js";
 import type { Client } from "./client.js";
 import { config, type Middleware } from "./config.js";
-import { readItem, toEpochMs } from "./item.js";
+import { readItem } from "./item.js";
 import { runMiddleware } from "./middleware.js";
 import { Push, type Template } from "./push.js";
 
@@ -41,16 +42,21 @@ function begin(
   scope: Scope,
 ): Promise<Jid | null> {
   try {
-    const push = new Push(client, template, newJob(template, args, scope), args, dueAt);
+    const job = newJob(template, args, scope);
     const chain = config.clientMiddleware;
-    return chain?.length ? keepTrackOf(throughMiddleware(chain, push, scope)) : send(push, scope);
+    if (!chain?.length) return send(new Push(client, template, job, args, dueAt), scope);
+    // Middleware takes time and may change anything, so it must share nothing with the caller or with other jobs.
+    const push = new Push(client, template, copyPlain(job), copyPlain(args), dueAt);
+    return keepTrackOf(throughMiddleware(chain, push, scope));
   } catch (error) {
     return Promise.reject(error as Error);
   }
 }
 
 function newJob({ fields }: Template, args: readonly unknown[], scope: Scope): Payload {
-  const job = { ...fields, args: argumentsOf(args), jid: (fields.jid as Jid | undefined) ?? newJid() };
+  // Spreading the fields and then adding to them would give every job a shape of its own, at ten times the cost.
+  const job = Object.assign({ class: "", args: argumentsOf(args), jid: "", queue: "" }, fields);
+  job.jid ||= newJid();
   stampTags(job, scope);
   return job;
 }
@@ -65,12 +71,17 @@ export function argumentsOf(args: readonly unknown[]): unknown[] {
 /** As in Sidekiq, the whole chain has run before anything is sent, and it sees a scheduled job's time as `at`. */
 async function throughMiddleware(chain: readonly Middleware[], push: Push, scope: Scope): Promise<Jid | null> {
   const { job } = push;
-  if (push.dueAt !== undefined) job.at = push.dueAt / 1000;
+  const at = push.dueAt !== undefined && push.dueAt > Date.now() ? push.dueAt / 1000 : undefined;
+  if (at !== undefined) job.at = at;
   if ((await runMiddleware(chain, job, () => true)) !== true) return null;
 
-  readItem(job, `Cannot enqueue ${push.template.fields.class} as middleware left it`);
-  push.dueAt = toEpochMs(job.at);
-  job.at = undefined;
+  const isMoved = job.at !== at;
+  const { dueAt } = readItem(
+    isMoved ? job : { ...job, at: undefined },
+    `Cannot enqueue ${push.template.fields.class} as middleware left it`,
+  );
+  if (isMoved) push.dueAt = dueAt;
+  if (job.at !== undefined) delete job.at;
   return send(push, scope);
 }
 

@@ -7,7 +7,7 @@ const LONG_INTEGER = /[:,[\s](-?[1-9]\d{15,})(?=\s*[,\]}])/g;
 /** Stands before a long integer's digits while they pass through JSON.parse as a string. No payload can guess it. */
 const MARK = `~${newJid()}`;
 
-/** Like JSON.parse, but an integer inside an array or object that is beyond 2^53 becomes an exact bigint. */
+/** Like JSON.parse, but an integer that is beyond 2^53 becomes an exact bigint. */
 export function decodeJson(text: string): unknown {
   let marked = "";
   let copied = 0;
@@ -24,11 +24,17 @@ export function decodeJson(text: string): unknown {
     copied = start + digits.length;
     count++;
   }
-  if (count === 0) return JSON.parse(text);
+  if (count === 0) return parseUnmarked(text);
 
   const value: unknown = JSON.parse(marked + text.slice(copied));
   restore(value as Record<string, unknown>, count);
   return value;
+}
+
+/** The pattern finds only the integers inside an array or object, and the whole text may be one. */
+function parseUnmarked(text: string): unknown {
+  const value: unknown = JSON.parse(text);
+  return typeof value === "number" && !Number.isSafeInteger(value) && !/[.e]/i.test(text) ? BigInt(text) : value;
 }
 
 /** Steps over the strings that open between `from` and `to`. The answer is past `to` when `to` is inside one. */

@@ -5,6 +5,9 @@ import { floatToken } from "./values.js";
 export const MAX_DEPTH = 100;
 export const MAX_PAYLOAD_BYTES = 16 * 1024 * 1024;
 
+/** The longest number, such as -0.0000012345678901234567, and its comma. An escaped character takes less. */
+const MOST_BYTES_PER_VALUE = 26;
+
 /** A value that JSON or Ruby would damage. */
 export class UnsendableError extends TypeError {
   override name = "UnsendableError";
@@ -28,19 +31,46 @@ export function encodeJson(value: unknown, subject: string): string {
   }
 }
 
+/** Refuses what `encodeJson` would, mostly without writing any text, and gives a lower bound on the size. */
+export function checkJson(value: unknown, subject: () => string): number {
+  const survey = new Survey();
+  try {
+    survey.visit(value, 1);
+    if (survey.bytes * MOST_BYTES_PER_VALUE < MAX_PAYLOAD_BYTES) return survey.bytes;
+  } catch {
+    // The encoder meets the same fault, and puts it into words.
+  }
+  return encodeJson(value, subject()).length;
+}
+
+/** A copy of the arrays and plain objects in a value, as deep as they can be sent. Anything else is shared. */
+export function copyPlain<T>(value: T, copies = new Map<object, unknown>(), depth = 1): T {
+  if (typeof value !== "object" || value === null || depth > MAX_DEPTH) return value;
+  if (copies.has(value)) return copies.get(value) as T;
+  // An array too long to send may be all holes, which a copy would fill.
+  if (Array.isArray(value) ? value.length > MAX_PAYLOAD_BYTES : !isPlain(value)) return value;
+
+  const copy = (Array.isArray(value) ? [...value] : { ...value }) as Record<string, unknown>;
+  copies.set(value, copy);
+  for (const key of Array.isArray(copy) ? copy.keys() : Object.keys(copy)) {
+    copy[key] = copyPlain(copy[key], copies, depth + 1);
+  }
+  return copy as T;
+}
+
 function tooLarge(): Refusal {
   const limit = `${MAX_PAYLOAD_BYTES / 1024 / 1024} MiB`;
   return new Refusal(`is larger than the limit of ${limit}. Store the data elsewhere and pass its id.`, "size");
 }
 
 class Survey {
-  /** Whether there is a bigint or a float(), which JSON.stringify cannot write. */
+  /** Whether there is a bigint, a float() or a hidden `toJSON`, any of which JSON.stringify would get wrong. */
   needsOwnTokens = false;
   /** A lower bound on the size, which ends the walk of a huge or endlessly shared structure. */
-  #bytes = 0;
+  bytes = 0;
 
   visit(value: unknown, depth: number): void {
-    if (++this.#bytes > MAX_PAYLOAD_BYTES) throw tooLarge();
+    if (++this.bytes > MAX_PAYLOAD_BYTES) throw tooLarge();
     switch (typeof value) {
       case "string":
         return this.#visitText(value);
@@ -50,6 +80,7 @@ class Survey {
         return;
       case "bigint":
         this.needsOwnTokens = true;
+        this.bytes += value.toString().length - 1;
         return;
       case "object":
         return value === null ? undefined : this.#visitObject(value, depth);
@@ -61,7 +92,7 @@ class Survey {
   }
 
   #visitText(text: string): void {
-    this.#bytes += text.length;
+    this.bytes += text.length + 1;
     if (text.isWellFormed()) return;
     throw new Refusal(
       "holds half a surrogate pair, which Ruby cannot read. Cut text between characters, or call toWellFormed().",
@@ -81,6 +112,7 @@ class Survey {
         "depth",
       );
     }
+    if ("toJSON" in holder) this.needsOwnTokens = true;
     let key: string | number = 0;
     try {
       if (isArray) {
@@ -124,17 +156,20 @@ const ADVICE: Record<string, string> = {
   Set: "Pass [...set].",
   Buffer: 'Pass buffer.toString("base64").',
   Promise: "Await it first.",
+  URL: "Pass url.href.",
+  Object: "Spread it into a plain object: { ...value }.",
 };
 
 function adviceFor(instance: object): string {
   const name = instance.constructor?.name || "class instance";
-  return `is a ${name}, which would not arrive as one. ${ADVICE[name] ?? "Pass its id, or a plain object of its fields."}`;
+  const advice = Object.hasOwn(ADVICE, name) ? ADVICE[name] : "Pass its id, or a plain object of its fields.";
+  return `is ${/^[AEIO]/.test(name) ? "an" : "a"} ${name}, which would not arrive as one. ${advice}`;
 }
 
 function write(value: unknown): string {
   if (typeof value === "bigint") return value.toString();
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
-  if (Array.isArray(value)) return `[${value.map(write).join(",")}]`;
+  if (Array.isArray(value)) return `[${Array.from(value, write).join(",")}]`;
   const members = Object.entries(value).filter(([, member]) => member !== undefined);
   return (
     floatToken(value) ?? `{${members.map(([key, member]) => `${JSON.stringify(key)}:${write(member)}`).join(",")}}`

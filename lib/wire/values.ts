@@ -1,3 +1,5 @@
+import { inspect } from "node:util";
+
 export type Jid = string;
 export type JsonValue = string | number | boolean | null | readonly JsonValue[] | { readonly [key: string]: JsonValue };
 
@@ -10,10 +12,27 @@ export interface Float {
   readonly [FLOAT]: number;
 }
 
+/** Middleware and tests that meet one can still read it as a number. */
+class MarkedFloat implements Float {
+  readonly [FLOAT]: number;
+
+  constructor(value: number) {
+    this[FLOAT] = value;
+  }
+
+  valueOf(): number {
+    return this[FLOAT];
+  }
+
+  toJSON(): number {
+    return this[FLOAT];
+  }
+}
+
 /** Marks a number that Ruby must receive as a Float: `float(1)` is written `1.0`. */
 export function float(value: number): Float {
-  if (!Number.isFinite(value)) throw new TypeError(`float() takes a finite number, but got ${String(value)}`);
-  return Object.create({ [FLOAT]: value }) as Float;
+  if (!Number.isFinite(value)) throw new TypeError(`float() takes a finite number, but got ${inspect(value)}`);
+  return new MarkedFloat(value);
 }
 
 /** The JSON token of a `float()`, or undefined for any other object. */
