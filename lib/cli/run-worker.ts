@@ -6,13 +6,14 @@ import { Launcher } from "../server/launcher.js";
 import { resolveServerOptions } from "../server/options.js";
 import { report } from "../server/report.js";
 import { loadJobs } from "./load-jobs.js";
+import type { Supervision } from "./supervised.js";
 import { UsageError } from "./usage-error.js";
 import type { WorkerArguments } from "./worker-command.js";
 
 export const SIGNALS = ["TERM", "INT", "TSTP", "TTIN"] as const;
 
 /** Runs a worker until it is told to stop, and gives the exit status. */
-export async function runWorker(args: WorkerArguments): Promise<number> {
+export async function runWorker(args: WorkerArguments, supervisor?: Supervision): Promise<number> {
   if (!args.require) throw new UsageError("Name the jobs to run with -r, as in: ts-sidekiq -r ./jobs");
   if (args.environment) process.env.NODE_ENV = args.environment;
   if (args.verbose) process.env.LOG_LEVEL = "debug";
@@ -24,13 +25,13 @@ export async function runWorker(args: WorkerArguments): Promise<number> {
 
   const jobs = await loadJobs(args.require);
   if (args.verbose) logger.level = "debug";
-  const { queue: queues, concurrency, timeout, tag, liveness } = args;
-  const launcher = new Launcher(
-    resolveServerOptions({ jobs, queues, concurrency, timeout, tag, liveness }, false),
-    features,
-  );
+  const { queue: queues, concurrency, timeout, tag, liveness, healthPort, healthHost } = args;
+  const options = { jobs, queues, concurrency, timeout, tag, liveness, healthPort, healthHost };
+  const settings = resolveServerOptions(options, false);
+  const launcher = new Launcher(settings, features, supervisor);
   obey = (name) => early.push(name);
   await launcher.start();
+  supervisor?.announceReady(settings.timeoutMs);
   obey = (name) => launcher.signal(name);
   early.forEach(obey);
 

@@ -1,5 +1,6 @@
 import { isDuration, type Duration } from "../base/duration.js";
 import { repeatable, single, textFlag, wholeNumberFlag, type Command } from "./command.js";
+import { joinSupervisor } from "./supervised.js";
 import { UsageError } from "./usage-error.js";
 
 const flags = {
@@ -23,6 +24,12 @@ const flags = {
     ...single("--liveness", 'a duration such as "15s"', readSeconds),
     describe: "How long a worker may be out of touch before its jobs are recovered (15s)",
   },
+  processes: {
+    ...wholeNumberFlag("--processes", 1, 256),
+    describe: "Runs this many workers, and replaces any that ends",
+  },
+  "health-port": { ...wholeNumberFlag("--health-port", 1, 65_535), describe: "Answers /live and /ready on this port" },
+  "health-host": { ...textFlag("--health-host"), describe: "The address that --health-port listens on (every one)" },
 } as const;
 
 export const workerCommand: Command<typeof flags> = {
@@ -30,8 +37,14 @@ export const workerCommand: Command<typeof flags> = {
   summary: "Run a worker",
   flags,
   async run(args) {
+    const supervisor = joinSupervisor();
+    if (args.processes !== undefined && !supervisor) {
+      const { supervise } = await import("./supervisor.js");
+      const health = args.healthPort === undefined ? undefined : { port: args.healthPort, host: args.healthHost };
+      return supervise(args.processes, health);
+    }
     const { runWorker } = await import("./run-worker.js");
-    return runWorker(args);
+    return runWorker(args, supervisor);
   },
 };
 

@@ -44,8 +44,19 @@ export interface Plugin {
   ended?(run: Run, outcome: Outcome): void;
   /** The outcome is decided, and the handler has returned too. */
   vacated?(run: Run): void;
+  /** What it serves on the health port, by path. */
+  readonly pages?: Readonly<Record<string, Page>>;
   /** The worker's last job has ended or been put back. */
   stop?(): Awaitable<void>;
+}
+
+/** A page on the health port, to which each of a supervisor's workers gives a part. Parts are copied between processes. */
+export interface Page<Part = unknown> {
+  collect(): Awaitable<Part>;
+  /** Called in one of the workers. */
+  render(parts: Part[]): Awaitable<{ readonly type: string; readonly body: string }>;
+  /** Folds the last parts of workers that have ended into one that is rendered from then on, so that totals never fall. */
+  keep?(parts: Part[]): Awaitable<Part>;
 }
 
 /** Work that repeats in the background of a worker. */
@@ -62,6 +73,8 @@ export interface Worker extends Host {
   readonly registry: Registry;
   readonly queues: readonly string[];
   readonly concurrency: number;
+  /** Without one, nobody can ask for a page. */
+  readonly hasHealthPort: boolean;
   /** The runs whose outcome is not decided yet. */
   running(): Iterable<Run>;
   /** Fetches now, and from now on, through a source (see `Demand`). `undefined` goes back to the queues alone. */

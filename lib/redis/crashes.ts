@@ -4,7 +4,7 @@ import type { Connection } from "./connection.js";
 import { defineEffect, type Effect } from "./effects.js";
 import type { Claim } from "./exchange.js";
 import { fleet } from "./keys.js";
-import { script, sha1 } from "./script.js";
+import { script } from "./script.js";
 
 const KEEP_SECONDS = 24 * 60 * 60;
 
@@ -29,8 +29,20 @@ export const forgetCrashes: Effect = defineEffect(
   `redis.call('HDEL', '${fleet.crashes}', redis.sha1hex(job.payload))`,
 )();
 
-const RECORD = script("moves", `local digest, count = unpack(ARGV) ${SET_COUNT} set_count(digest, count)`);
+const RECORD = script(
+  "moves",
+  `local in_flight, slot, count = unpack(ARGV)
+  ${SET_COUNT}
+  local payload = redis.call('HGET', in_flight, slot)
+  if payload then set_count(redis.sha1hex(payload), count) end`,
+);
 
-export async function recordCrashes(connection: Connection, claim: Claim, count: number): Promise<void> {
-  await connection.run(RECORD, [sha1(claim.bytes), String(count)]);
+/** Sets the count of a job, provided that the worker still holds it. */
+export async function recordCrashes(
+  connection: Connection,
+  identity: string,
+  claim: Claim,
+  count: number,
+): Promise<void> {
+  await connection.run(RECORD, [fleet.inFlight(identity), claim.slot, String(count)]);
 }

@@ -14,6 +14,11 @@ export class Deadline {
     return performance.now() >= this.#at;
   }
 
+  /** This deadline, or a later one if less than `milliseconds` is left of it. */
+  orAtLeast(milliseconds: number): Deadline {
+    return new Deadline(Math.max(this.#at - performance.now(), milliseconds));
+  }
+
   /** Says whether the condition came to hold in time. */
   async until(holds: () => boolean): Promise<boolean> {
     while (!holds() && !this.hasPassed) await sleep(POLL_MS);

@@ -15,6 +15,11 @@ export interface LeaseTerms {
   readonly leaseMs: number;
 }
 
+export type LeaseNews =
+  | "started"
+  /** Sent only when it calls for action. `now` is on Redis's clock. */
+  | { readonly now: number; readonly isMember: boolean; readonly dead: readonly string[] };
+
 const { settings, identity, leaseMs } = workerData as LeaseTerms;
 const connection = new Connection({ ...settings, timeoutMs: Math.min(settings.timeoutMs, leaseMs / 4) });
 
@@ -39,7 +44,8 @@ function judge({ now, isMember, lapsed }: Renewal): void {
   const isUnbroken = contact !== undefined && Math.abs(now - contact.latest) <= longestGapMs;
   contact = { since: isUnbroken ? contact!.since : now, latest: now };
   const dead = now - contact.since >= graceMs ? lapsed : [];
-  if (dead.length > 0 || !isMember) parentPort?.postMessage({ now, isMember, lapsed: dead } satisfies Renewal);
+  if (dead.length > 0 || !isMember) parentPort?.postMessage({ now, isMember, dead } satisfies LeaseNews);
 }
 
+parentPort?.postMessage("started" satisfies LeaseNews);
 void keepLease();

@@ -1,40 +1,47 @@
-import { Worker as Thread } from "node:worker_threads";
-import type { Renewal } from "../redis/lease.js";
-import type { LeaseTerms } from "./lease-thread.js";
+import type { Worker as Thread } from "node:worker_threads";
+import type { Engine } from "./engine.js";
+import type { LeaseNews, LeaseTerms } from "./lease-thread.js";
+import { Recovery } from "./recovery.js";
 import { report } from "./report.js";
+import { startThread } from "./thread.js";
 
 const RESTART_MS = 1_000;
 
-/** Keeps the lease thread running. `heard` gets the renewals that call for action. */
+/** Keeps the lease thread running, and acts on what it learns. */
 export class Lease {
-  #thread: Thread | undefined;
+  /** Resolves once the thread runs. A job that started sooner could starve it while it loads. */
+  readonly started: Promise<unknown>;
+  readonly #recovery: Recovery;
+  #thread: Thread;
   #restart: NodeJS.Timeout | undefined;
 
-  constructor(
-    private readonly terms: LeaseTerms,
-    private readonly heard: (renewal: Renewal) => void,
-  ) {
-    this.#start();
+  constructor(private readonly engine: Engine) {
+    this.#recovery = new Recovery(engine);
+    const thread = (this.#thread = this.#start());
+    this.started = new Promise((resolve, reject) => thread.once("message", resolve).once("error", reject));
+    this.started.catch(() => {});
   }
 
   async stop(): Promise<void> {
     clearTimeout(this.#restart);
-    await this.#thread
-      ?.removeAllListeners()
-      .on("error", () => {})
-      .terminate();
+    this.#thread.removeAllListeners("message").removeAllListeners("error");
+    await this.#thread.on("error", () => {}).terminate();
   }
 
-  #start(): void {
-    // It needs none of the application's preloaded modules, and almost no heap.
-    this.#thread = new Thread(new URL("lease-thread.js", import.meta.url), {
-      workerData: this.terms,
-      execArgv: [],
-      resourceLimits: { maxYoungGenerationSizeMb: 2 },
-    });
-    this.#thread.on("message", this.heard).on("error", (error) => {
-      report(error, { during: "renewing the lease" });
-      this.#restart = setTimeout(() => this.#start(), RESTART_MS);
-    });
+  #start(): Thread {
+    const { connection, identity, settings } = this.engine;
+    const terms: LeaseTerms = { settings: connection.settings, identity, leaseMs: settings.leaseMs };
+    return startThread(new URL("lease-thread.js", import.meta.url), terms)
+      .on("message", (news: LeaseNews) => this.#heard(news))
+      .on("error", (error) => {
+        report(error, { during: "renewing the lease" });
+        this.#restart = setTimeout(() => (this.#thread = this.#start()), RESTART_MS);
+      });
+  }
+
+  #heard(news: LeaseNews): void {
+    if (news === "started") return;
+    if (!news.isMember) this.engine.fetcher.doubt();
+    for (const dead of news.dead) this.#recovery.begin(dead, news.now);
   }
 }

@@ -96,10 +96,15 @@ export class Ledger {
     return takeOver(this.connection, this.owner, this.#newTurn(), lapsedAt);
   }
 
+  /** Writes every outcome. False if it is not our turn. */
+  async flush(): Promise<boolean> {
+    while (this.hasUnwritten) if (!(await this.exchange(NO_DEMAND))) return false;
+    return true;
+  }
+
   /** Writes every outcome and then leaves the fleet. False if it is not our turn, or if the hash holds more jobs. */
   async close(): Promise<boolean> {
-    while (this.hasUnwritten) if (!(await this.exchange(NO_DEMAND))) return false;
-    return leave(this.connection, this.owner, this.#turn);
+    return (await this.flush()) && leave(this.connection, this.owner, this.#turn);
   }
 
   #forfeit(known: readonly Claim[], stillHeld: readonly Claim[]): Set<Claim> {

@@ -3,7 +3,7 @@ import type { Feature, Plugin } from "../job/feature.js";
 import { PUT_BACK, type Outcome } from "../job/outcome.js";
 import type { Registry } from "../job/registry.js";
 import type { Host, Run } from "../job/run.js";
-import { logger } from "../logging/logger.js";
+import { log, logger } from "../logging/logger.js";
 import { withScope } from "../logging/scope.js";
 import { RedisError } from "../redis/errors.js";
 import type { Claim } from "../redis/exchange.js";
@@ -100,6 +100,14 @@ export class Manager implements Stage<Claim> {
     }
   }
 
+  logRunning(): void {
+    logger.warn({ jobs: this.running.size }, "running jobs");
+    for (const { scope, startedAt = performance.now() } of this.running) {
+      const elapsed = Math.round(performance.now() - startedAt) / 1000;
+      log({ ...scope, logger: undefined }, "warn", { elapsed }, "running");
+    }
+  }
+
   holdsSlot(run: Run): boolean {
     return this.running.has(run as Claimed) && !this.#loans.has(run);
   }
@@ -134,7 +142,7 @@ export class Manager implements Stage<Claim> {
     const claim = run.ticket;
     let settlement = settlementOf(this.#parts.features, claim, run.payload, outcome, run);
     if (claim.crashes > 0)
-      settlement = { ...settlement, effects: [...(settlement.effects ?? []), crashRecordAfter(claim, outcome)] };
+      settlement = { ...settlement, effects: [...(settlement.effects ?? []), crashRecordAfter(run, outcome)] };
     const isDeath = outcome.kind === "dead" || outcome.kind === "discard";
     this.#parts.ledger.record(
       settlement,

@@ -7,6 +7,7 @@ import { nameSchema } from "../client/fields.js";
 import { Registry } from "../job/registry.js";
 import { redisOptionsSchema, type RedisOptions } from "../redis/settings.js";
 import { DEFAULT_QUEUE } from "../wire/payload.js";
+import type { Listen } from "./probes/http.js";
 import { isWeighted, type QueueSpec } from "./queue-order.js";
 
 export const MOST_CONCURRENCY = 10_000;
@@ -25,6 +26,10 @@ export interface ServerOptions {
   /** Shown on Sidekiq's Busy page. Defaults to the name of the working directory. */
   tag?: string;
   labels?: readonly string[];
+  /** Answers `/live` and `/ready` over HTTP on this port. */
+  healthPort?: number;
+  /** The address that `healthPort` listens on. Defaults to every one, since probes come from outside a container. */
+  healthHost?: string;
   /** The Redis to work on, if it is not the configured one. Jobs push their children there too. */
   redis?: RedisOptions;
 }
@@ -38,6 +43,7 @@ export interface ServerSettings {
   readonly leaseMs: number;
   readonly tag: string;
   readonly labels: readonly string[];
+  readonly health: Listen | undefined;
   /** Whether it shares a process that is not ours to end. */
   readonly isEmbedded: boolean;
 }
@@ -55,11 +61,13 @@ const serverSchema = optionsSchema({
   liveness: v.optional(timeoutSchema, "15s"),
   tag: v.optional(v.string(), () => basename(process.cwd())),
   labels: v.optional(v.array(v.string()), []),
+  healthPort: v.optional(wholeNumberSchema(1, 65_535)),
+  healthHost: v.optional(v.pipe(v.string(), v.nonEmpty("must be an address"))),
   redis: v.optional(redisOptionsSchema),
 });
 
 export function resolveServerOptions(options: ServerOptions, isEmbedded: boolean): ServerSettings {
-  const { jobs, queues, concurrency, timeout, liveness, tag, labels, redis } = validate(
+  const { jobs, queues, concurrency, timeout, liveness, tag, labels, healthPort, healthHost, redis } = validate(
     serverSchema,
     options,
     "startServer",
@@ -75,6 +83,7 @@ export function resolveServerOptions(options: ServerOptions, isEmbedded: boolean
     leaseMs: Math.ceil(toMilliseconds(liveness)),
     tag,
     labels,
+    health: healthPort === undefined ? undefined : { port: healthPort, host: healthHost },
     isEmbedded,
   };
 }

@@ -2,79 +2,108 @@
  * Finds the job that keeps killing its process, without blaming those that ran beside it.
  *
  * Most crashes are nobody's fault, so a job that was held through one runs as usual. One that was held through two
- * is a suspect, and is tried alone: only then does a crash count against it for the third and last time.
+ * is a suspect, and is tried alone. A trial writes down beforehand what a crash would mean: guilty while the suspect
+ * is alone, and only one crash more if the worker has had to let other jobs run.
  */
 
 import { FatalJobError } from "../job/errors.js";
+import type { Plugin } from "../job/feature.js";
 import { PUT_BACK, type Outcome } from "../job/outcome.js";
-import { countCrashes, forgetCrashes } from "../redis/crashes.js";
+import type { Run } from "../job/run.js";
+import { countCrashes, forgetCrashes, recordCrashes } from "../redis/crashes.js";
 import type { Effect } from "../redis/effects.js";
 import type { Claim } from "../redis/exchange.js";
 import { Deadline } from "./deadline.js";
+import type { Engine } from "./engine.js";
+import type { Execution } from "./execution.js";
 
 const SUSPECT = 2;
-const GUILTY = 3;
+/** A job that can never be had alone gets here one crash at a time. */
+const GUILTY = 6;
+const RETRY_MS = 250;
+
+type Claimed = Execution<Claim>;
 
 export class PoisonJobError extends FatalJobError {
   override name = "PoisonJobError";
 }
 
-/** A trial writes its own count before it starts, so a recovery never convicts. */
+/** A suspect's count changes only by a trial, so one that merely waited in the dead worker is no nearer a verdict. */
 export function crashesAfterRecovery({ crashes }: Claim): number {
   return crashes < SUSPECT ? crashes + 1 : crashes;
 }
 
 /** What becomes of a job's count when a living worker is done with it. */
-export function crashRecordAfter({ crashes }: Claim, outcome: Outcome): Effect {
-  return outcome.kind === "put back" ? countCrashes(crashes) : forgetCrashes;
+export function crashRecordAfter({ ticket, startedAt }: Claimed, { kind }: Outcome): Effect {
+  const isUntried = kind === "put back" || (kind === "parked" && startedAt === undefined);
+  return isUntried ? countCrashes(ticket.crashes) : forgetCrashes;
 }
 
-export interface Court {
-  /** How long the other jobs may be kept waiting: once for the running ones to end, and once for a trial. */
-  readonly patienceMs: number;
-  isQuiet(): boolean;
-  /** How many jobs take up a slot. */
-  busy(): number;
-  /** Whether some outcome has yet to reach Redis. A crash now would count against its job too. */
-  hasUnwritten(): boolean;
-  recordCrashes(claim: Claim, count: number): Promise<void>;
-  /** No other job starts until the function that this gives is called. */
-  adjourn(): () => void;
-}
-
-export class Quarantine {
+export class Quarantine implements Plugin {
+  /** How long the other jobs may be kept waiting: once for the running ones to end, and once for a first trial. */
+  readonly #patienceMs: number;
   #waiting = 0;
   #docket: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly court: Court) {}
+  constructor(private readonly engine: Engine) {
+    this.#patienceMs = 2 * engine.settings.leaseMs;
+  }
 
-  /** Holds a suspect back until it can run alone. `isRunning` says whether it still takes up a slot. */
-  admit(claim: Claim, isRunning: () => boolean): Promise<Outcome | undefined> | undefined {
-    if (claim.crashes < SUSPECT) return undefined;
-    if (claim.crashes >= GUILTY) {
+  /** Holds a suspect back until it can run alone. */
+  admit(run: Run): Promise<Outcome | undefined> | undefined {
+    const { crashes } = (run as Claimed).ticket;
+    if (crashes < SUSPECT) return undefined;
+    if (crashes >= GUILTY) {
       throw new PoisonJobError(
-        `The worker died ${GUILTY} times while running this job, the last time with no other job started. ` +
+        "The worker kept dying while it ran this job, even after the job was set apart from the others. " +
           "Look for a process.exit(), a crash in native code, or a use of too much memory.",
       );
     }
-    const resume = this.court.adjourn();
+    const resume = this.engine.manager.slots.hold();
     this.#waiting++;
-    const opened = this.#docket.then(() => this.#open(claim)).finally(() => this.#waiting--);
+    const opened = this.#docket.then(() => this.#open(run as Claimed)).finally(() => this.#waiting--);
     this.#docket = opened
-      .catch(() => PUT_BACK)
-      .then((outcome) => outcome === undefined && this.#until(() => !isRunning()))
+      .then((trial) => (trial === "alone" ? this.#watch(run as Claimed) : undefined))
+      .catch(() => {})
       .finally(resume);
-    return opened;
+    return opened.then((trial) => (trial === "called off" ? PUT_BACK : undefined));
   }
 
-  async #open(claim: Claim): Promise<Outcome | undefined> {
-    await this.#until(() => this.court.busy() <= this.#waiting && !this.court.hasUnwritten());
-    if (this.court.isQuiet()) return PUT_BACK;
-    await this.court.recordCrashes(claim, GUILTY);
-    return undefined;
+  async #open(run: Claimed): Promise<"alone" | "in company" | "called off"> {
+    const { manager, ledger, fetcher } = this.engine;
+    // A crash would also count against a job that waits here, or whose outcome has yet to reach Redis.
+    const isClear = (): boolean =>
+      manager.slots.busy <= this.#waiting &&
+      manager.slots.waiting.length === 0 &&
+      !ledger.hasUnwritten &&
+      fetcher.state === "waiting";
+    const isCalledOff = (): boolean => this.engine.phase === "quiet" || run.hasEnded;
+    await new Deadline(this.#patienceMs).until(() => isClear() || isCalledOff());
+    if (isCalledOff()) return "called off";
+
+    const isAlone = isClear();
+    await this.#record(run, isAlone ? GUILTY : run.ticket.crashes + 1);
+    return isAlone ? "alone" : "in company";
   }
 
-  #until(holds: () => boolean): Promise<boolean> {
-    return new Deadline(this.court.patienceMs).until(() => holds() || this.court.isQuiet());
+  /** Resolves when other jobs may start. A suspect that has already crashed in company is given all the time it takes. */
+  async #watch(run: Claimed): Promise<void> {
+    const { manager } = this.engine;
+    const { crashes } = run.ticket;
+    await new Deadline(crashes > SUSPECT ? Infinity : this.#patienceMs).until(() => !manager.holdsSlot(run));
+
+    const isOver = (): boolean => !manager.running.has(run);
+    while (!isOver()) {
+      try {
+        return await this.#record(run, crashes + 1);
+      } catch (thrown) {
+        this.engine.failed(thrown, "trying a job alone");
+        await new Deadline(RETRY_MS).until(isOver);
+      }
+    }
+  }
+
+  #record({ ticket }: Claimed, count: number): Promise<void> {
+    return recordCrashes(this.engine.connection, this.engine.identity, ticket, count);
   }
 }
