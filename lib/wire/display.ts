@@ -1,0 +1,13 @@
+import type { Payload } from "./payload.js";
+
+const PROXY = "::Async::Proxy";
+
+/** What a job really runs: an Active Job's own class, `Report#do_work` for a method call, or else its class. */
+export function displayName(job: Readonly<Payload>): string {
+  if (typeof job.display_class === "string") return job.display_class;
+  if (typeof job.wrapped === "string") return job.wrapped;
+  const [method] = job.args;
+  return job.class.endsWith(PROXY) && typeof method === "string"
+    ? `${job.class.slice(0, -PROXY.length)}#${method}`
+    : job.class;
+}
