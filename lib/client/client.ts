@@ -63,6 +63,11 @@ export class Client {
     return clients.standIn ?? this.#redis;
   }
 
+  /** @internal Whether a test mode stands in for Redis. */
+  get isFaked(): boolean {
+    return clients.standIn !== undefined;
+  }
+
   get #redis(): Batcher {
     if (this.#batcher) return this.#batcher;
     const settings = resolveSettings(this.#options);

@@ -96,6 +96,7 @@ function send(push: Push, scope: Scope): Promise<Jid | null> {
 
 function deliver(push: Push, scope: Scope): Promise<Jid | null> {
   let sent = push.client.backend.send(push);
+  push.witness?.sent(push, sent);
   if (isLogging(scope, "debug")) sent = logged(sent, push, scope);
   return push.template.takesStandIn ? sent.then((jid) => jid ?? push.standIn ?? null) : sent;
 }

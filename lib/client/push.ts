@@ -1,6 +1,6 @@
 /** A job on its way out, and the seams where features take part in that. */
 
-import type { Entry, PushEffects } from "../redis/push.js";
+import type { Entry, PushEffects, Witness } from "../redis/push.js";
 import type { Payload } from "../wire/payload.js";
 import type { Jid } from "../wire/values.js";
 import type { Client } from "./client.js";
@@ -41,9 +41,15 @@ export interface Template {
   readonly logFields?: Readonly<Record<string, unknown>>;
 }
 
+export interface PushWitness extends Witness {
+  /** The push is on its way to the back end, which will give this answer. */
+  sent(push: Push, answer: Promise<Jid | null>): void;
+}
+
 export class Push implements Entry {
   front = false;
   effects: PushEffects | undefined;
+  witness: PushWitness | undefined;
   /** The encoded payload, from the moment that the hooks have run. */
   text = "";
   /** The job that stands in for this one, once a guard has stopped it. */

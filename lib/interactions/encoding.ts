@@ -38,7 +38,11 @@ export function decodeRecord(fields: Record<string, string | undefined>): Stored
     state: state as InteractionState,
     durationMs,
     error,
-    tasks: { total, ...(Object.fromEntries(counts) as Record<TaskState, number>), omitted: Number(fields.omitted ?? 0) },
+    tasks: {
+      total,
+      ...(Object.fromEntries(counts) as Record<TaskState, number>),
+      omitted: Number(fields.omitted ?? 0),
+    },
   };
 }
 

@@ -44,7 +44,7 @@ export class OpenInteraction extends Trail {
   }
 
   run<T>(action: () => T): T {
-    if (this.#isRecorded) void tolerate(() => this.#save(currentClient()));
+    if (this.#isRecorded) tolerate(() => this.#save(currentClient()));
     return withLogContext({ request_id: this.current.id }, () => {
       const scope = currentScope();
       return withScope(this.#isRecorded ? this.enter(scope) : { ...scope, interaction: this }, action);
@@ -73,7 +73,13 @@ export class OpenInteraction extends Trail {
 
   #save(client: Client): void {
     this.#savedAt.set(client, performance.now());
-    const record = { ...this.current, state: "running" as const, durationMs: undefined, error: undefined, ...this.#ending };
+    const record = {
+      ...this.current,
+      state: "running" as const,
+      durationMs: undefined,
+      error: undefined,
+      ...this.#ending,
+    };
     void tolerate(() => (settings.store || !client.isFaked) && storeFor(client).save(record));
   }
 
@@ -85,7 +91,11 @@ export class OpenInteraction extends Trail {
 }
 
 function fit({ name, user, details = {} }: Description): Pick<Interaction, "name" | "user" | "details"> {
-  return { name: clip(name), user: clip(String(user ?? "")) || undefined, details: fitDetails(details, LONGEST_DETAILS) };
+  return {
+    name: clip(name),
+    user: clip(String(user ?? "")) || undefined,
+    details: fitDetails(details, LONGEST_DETAILS),
+  };
 }
 
 /** A `record` option that throws may have been there to hide something, so then nothing is recorded either. */

@@ -16,7 +16,9 @@ export function routeOf(request: IncomingMessage & Routed): string {
   const path = partsOf((request.originalUrl ?? request.url ?? "").split(/[?#]/, 1)[0]!);
   const pattern = request.route?.path;
   const known = typeof pattern === "string" && !/[*{?(]/.test(pattern) ? partsOf(pattern) : [];
-  const guessed = path.slice(0, Math.max(0, path.length - known.length)).map((part) => (WORD.test(part) ? part : ":id"));
+  const guessed = path
+    .slice(0, Math.max(0, path.length - known.length))
+    .map((part) => (WORD.test(part) ? part : ":id"));
   return `/${[...guessed, ...known].join("/")}`;
 }
 

@@ -27,7 +27,10 @@ const settingsSchema = optionsSchema({
   keep: v.optional(
     v.pipe(
       durationSchema,
-      v.check((keep) => toMilliseconds(keep) > 0 && toMilliseconds(keep) <= toMilliseconds("3650d"), "must be above zero and at most 3650 days"),
+      v.check(
+        (keep) => toMilliseconds(keep) > 0 && toMilliseconds(keep) <= toMilliseconds("3650d"),
+        "must be above zero and at most 3650 days",
+      ),
     ),
   ),
   maxInteractions: v.optional(wholeNumberSchema(1, 1_000_000)),

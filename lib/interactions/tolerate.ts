@@ -15,7 +15,8 @@ export function tolerate<T>(action: () => T): T | undefined {
     if (isThenable(result)) void keepTrackOf(Promise.resolve(result).catch(warn));
     return result;
   } catch (thrown) {
-    return void warn(thrown);
+    warn(thrown);
+    return undefined;
   }
 }
 

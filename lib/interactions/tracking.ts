@@ -42,7 +42,10 @@ export const interactions: Feature = {
   effects(job, outcome, run) {
     const mark = markOf(job);
     if (!mark) return undefined;
-    if (settings.store) return void reportRun(mark, job, outcome, run);
+    if (settings.store) {
+      reportRun(mark, job, outcome, run);
+      return undefined;
+    }
     const progress = encodeProgress(progressOf(job, outcome, run));
     return keysOf(mark).map((key) =>
       outcome.kind === "done"

@@ -6,6 +6,7 @@ import type { Scope } from "../logging/scope.js";
 import type { Effect } from "../redis/effects.js";
 import { addTasks } from "../redis/interactions/tasks.js";
 import { displayName } from "../wire/display.js";
+import type { Jid } from "../wire/values.js";
 import { encodeOrigin } from "./encoding.js";
 import { keysOf, markOf, type Mark } from "./mark.js";
 import { report } from "./reports.js";
@@ -66,10 +67,15 @@ export abstract class Trail implements PushWitness {
     });
   }
 
-  delivered(push: Push, sentAt: number): void {
+  /** Another store cannot commit with the push, so it hears of the task once Redis has taken that. */
+  sent(push: Push, answer: Promise<Jid | null>): void {
     if (!settings.store) return;
-    const origin = originOf(push.job, sentAt, push.dueAt);
-    report(push.client, this.mark, { jid: push.jid, state: stateAtPush(push), ...origin, ...NO_PROGRESS }, sentAt);
+    const now = Date.now();
+    const task = { jid: push.jid, state: stateAtPush(push), ...originOf(push.job, now, push.dueAt), ...NO_PROGRESS };
+    answer.then(
+      (jid) => jid !== null && report(push.client, this.mark, task, now),
+      () => {},
+    );
   }
 }
 

@@ -17,6 +17,21 @@ interface Routine {
 export interface Effect {
   readonly routine: Routine;
   readonly args: readonly Arg[];
+  /**
+   * For an effect that takes a list, ignores `job` and does no harm if it is applied twice: how many arguments come
+   * before the list. Effects that agree in those can be merged into one.
+   */
+  readonly shares?: number;
+}
+
+/** Joins the lists of effects that share their first arguments. */
+export function merge(effects: readonly Effect[]): Effect[] {
+  const merged = new Map<string, { routine: Routine; args: Arg[] }>();
+  for (const { routine, args, shares } of effects) {
+    const name = `${routine.id} ${args.slice(0, shares).join(" ")}`;
+    if (!merged.get(name)?.args.push(...args.slice(shares))) merged.set(name, { routine, args: [...args] });
+  }
+  return [...merged.values()];
 }
 
 /**

@@ -1,5 +1,5 @@
 import type { Connection } from "./connection.js";
-import { Arguments, Carrier, type Effect } from "./effects.js";
+import { Arguments, Carrier, merge, type Effect } from "./effects.js";
 import { fleet, sidekiq } from "./keys.js";
 
 const STAT_SECONDS = 5 * 365 * 24 * 60 * 60;
@@ -69,6 +69,7 @@ const EXCHANGE = new Carrier(
   local finished = tonumber(take())
   if finished > 0 then processed = redis.call('HDEL', in_flight, unpack(ARGV, cursor + 1, cursor + finished)) end
   cursor = cursor + finished
+  apply_all(take_effects(), {})
 
   -- Jobs with more to write.
   for _ = 1, tonumber(take()) do
@@ -177,15 +178,23 @@ export async function exchange(connection: Connection, request: Exchange): Promi
 
 function argumentsOf({ identity, turn, nextTurn, settlements, firstSlot, demand }: Exchange): Arguments {
   const finished: string[] = [];
+  const shared: Effect[] = [];
   const others: Settlement[] = [];
   for (const settlement of settlements) {
-    if (settlement.tally === "processed" && !settlement.move && !settlement.effects)
+    const { tally, move, effects } = settlement;
+    if (tally === "processed" && !move && (!effects || effects.every(({ shares }) => shares !== undefined))) {
       finished.push(settlement.claim.slot);
-    else others.push(settlement);
+      if (effects) shared.push(...effects);
+    } else {
+      others.push(settlement);
+    }
   }
 
   const args = new Arguments().add(fleet.inFlight(identity), turn, nextTurn, new Date().toISOString().slice(0, 10));
-  args.add(String(finished.length), ...finished).add(String(others.length));
+  args
+    .add(String(finished.length), ...finished)
+    .addEffects(merge(shared))
+    .add(String(others.length));
   for (const { claim, tally, move, effects } of others)
     args
       .add(claim.slot, tally)

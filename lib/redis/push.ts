@@ -15,6 +15,12 @@ export interface PushEffects {
   readonly stopped: Effect[];
 }
 
+/** Writes for many jobs at once, where an effect for each would cost more than the push. */
+export interface Witness {
+  /** What commits with these entries, which are in place by then. The effects' `job` is of no use. */
+  effectsFor(entries: readonly Entry[]): readonly Effect[];
+}
+
 export interface Entry {
   readonly jid: Jid;
   readonly queue: string;
@@ -24,6 +30,7 @@ export interface Entry {
   /** Whether it goes to the end that workers take from. */
   readonly front: boolean;
   readonly effects: PushEffects | undefined;
+  readonly witness?: Witness | undefined;
 }
 
 /** True for a job that is in place, the stand-in's jid for one that a guard stopped, or why it failed. */
@@ -59,11 +66,33 @@ function pushPlain(connection: Connection, entries: readonly Entry[], answer: An
   // The list of names only feeds dashboards. Whether a job is pushed is its own command's answer.
   if (register.length > 2) connection.call(register).catch(() => {});
   for (const { command, members } of groups.values()) {
-    connection.call(command).then(
+    sendCommand(connection, command, witnessed(entries, members)).then(
       () => members.forEach((index) => answer(index, true)),
       (error: RedisError) => members.forEach((index) => answer(index, error)),
     );
   }
+}
+
+function witnessed(entries: readonly Entry[], members: readonly number[]): Effect[] | undefined {
+  let seen: Map<Witness, Entry[]> | undefined;
+  for (const index of members) {
+    const entry = entries[index]!;
+    if (entry.witness && !seen?.get(entry.witness)?.push(entry)) (seen ??= new Map()).set(entry.witness, [entry]);
+  }
+  return seen && [...seen].flatMap(([witness, its]) => witness.effectsFor(its));
+}
+
+const COMMAND_WITH_EFFECTS = new Carrier(
+  "adds",
+  `local effects = take_effects()
+  redis.call(unpack(ARGV, cursor + 1))
+  apply_all(effects, {})
+  return 1`,
+);
+
+function sendCommand(connection: Connection, command: string[], effects: Effect[] | undefined): Promise<unknown> {
+  if (!effects?.length) return connection.call(command);
+  return COMMAND_WITH_EFFECTS.run(connection, new Arguments().addEffects(effects).add(...command));
 }
 
 const PUSH = new Carrier(
@@ -99,9 +128,11 @@ const PUSH = new Carrier(
 
 function pushByScript(connection: Connection, entries: readonly Entry[], answer: Answer): void {
   const args = new Arguments();
-  for (const { jid, queue, dueAt, text, front, effects } of entries) {
+  for (const entry of entries) {
+    const { jid, queue, dueAt, text, front, effects, witness } = entry;
+    const pushed = witness ? witness.effectsFor([entry]).concat(effects?.pushed ?? []) : effects?.pushed;
     args.add(jid, queue, dueAt === undefined ? "" : String(dueAt / 1000), text, front ? "front" : "");
-    args.addEffects(effects?.guards).addEffects(effects?.pushed).addEffects(effects?.stopped);
+    args.addEffects(effects?.guards).addEffects(pushed).addEffects(effects?.stopped);
   }
   PUSH.run<(1 | Jid | [problem: string])[]>(connection, args).then(
     (replies) =>

@@ -112,7 +112,14 @@ export function readTaskRows(
   const args = [key, part, filter.state ?? "", filter.under ?? ""];
   return collect(connection, TASKS, args, paging, (member, task: string) => {
     const [state, path, origin, firstStart, progress] = task.split("\n") as [string, string, string, string, string];
-    return { jid: member.slice(path.length + 1), state, depth: path.length / PATH_STEP - 1, origin, firstStart, progress };
+    return {
+      jid: member.slice(path.length + 1),
+      state,
+      depth: path.length / PATH_STEP - 1,
+      origin,
+      firstStart,
+      progress,
+    };
   });
 }
 
@@ -125,7 +132,7 @@ async function collect<Raw, T>(
   read: (position: string, raw: Raw) => T,
 ): Promise<Found<T>> {
   const found: [position: string, raw: Raw][] = [];
-  for (let from: string | null = cursor; from !== null && found.length <= limit; ) {
+  for (let from: string | null = cursor; from !== null && found.length <= limit;) {
     const wanted = String(limit + 1 - found.length);
     const reply: [typeof found, string | null] = await connection.run(stretch, [from, wanted, ...args]);
     found.push(...reply[0]);
