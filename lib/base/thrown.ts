@@ -6,7 +6,9 @@ export interface ErrorSummary {
   readonly stack: string;
 }
 
-/** JavaScript can throw anything. This gives an Error whose name, message and stack are safe to read. */
+const UNREADABLE = "Something was thrown that throws when it is read";
+
+/** JavaScript can throw anything. This gives an Error whose name and message are safe to read. */
 export function toError(thrown: unknown): Error {
   try {
     if (!types.isNativeError(thrown) && !(thrown instanceof Error)) {
@@ -14,20 +16,39 @@ export function toError(thrown: unknown): Error {
         typeof thrown === "string" ? thrown : `Something other than an Error was thrown: ${inspect(thrown)}`,
       );
     }
-    summarize(thrown);
+    readHeading(thrown);
     return thrown;
   } catch {
-    return new Error("Something was thrown that throws when it is read");
+    return new Error(UNREADABLE);
   }
 }
 
+/** It never throws. Putting a stack into words costs more than the rest of a failure, so that waits until it is read. */
 export function summarize(error: Error): ErrorSummary {
+  const { name, message } = orElse(() => readHeading(error), { name: "Error", message: UNREADABLE });
+  return {
+    name,
+    message,
+    get stack() {
+      return orElse(() => (typeof error.stack === "string" ? error.stack : ""), "");
+    },
+  };
+}
+
+function readHeading(error: Error): { name: string; message: string } {
   // A subclass that sets no name inherits "Error", and its constructor says more.
   const name: unknown = error.name === "Error" ? error.constructor?.name : error.name;
-  const { message, stack } = error as { message: unknown; stack: unknown };
+  const message: unknown = error.message;
   return {
     name: typeof name === "string" && name !== "" ? name : "Error",
     message: typeof message === "string" ? message : inspect(message),
-    stack: typeof stack === "string" ? stack : "",
   };
+}
+
+function orElse<T>(read: () => T, fallback: T): T {
+  try {
+    return read();
+  } catch {
+    return fallback;
+  }
 }

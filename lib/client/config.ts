@@ -1,7 +1,8 @@
 import type { Logger } from "pino";
 import * as v from "valibot";
+import { durationSchema, type Duration } from "../base/duration.js";
 import { singleton } from "../base/singleton.js";
-import { functionSchema, optionsSchema, validate } from "../base/validate.js";
+import { functionSchema, optionsSchema, validate, wholeNumberSchema } from "../base/validate.js";
 import { useLogger } from "../logging/logger.js";
 import { redisOptionsSchema, resolveSettings, type RedisOptions } from "../redis/settings.js";
 import type { Payload } from "../wire/payload.js";
@@ -22,6 +23,12 @@ export interface Configuration {
   logger?: Logger;
   /** "seconds", the default, suits every Sidekiq. "milliseconds" is for a fleet that is wholly on 8. */
   timestamps?: TimeUnit;
+  /** How many retries `retry: true` stands for. Defaults to 25. */
+  maxRetries?: number;
+  /** How many jobs the dead set keeps. Defaults to 10,000. Ruby shares the set, so match its `dead_max_jobs`. */
+  deadMaxJobs?: number;
+  /** How long the dead set keeps a job. Defaults to 180 days. Match Ruby's `dead_timeout_in_seconds`. */
+  deadTimeout?: Duration;
   clientMiddleware?: readonly Middleware[];
   serverMiddleware?: readonly Middleware[];
   /** Every failed run, and every error in the worker itself. */
@@ -50,6 +57,9 @@ const configurationSchema = optionsSchema({
     ),
   ),
   timestamps: v.optional(v.picklist(["seconds", "milliseconds"])),
+  maxRetries: v.optional(wholeNumberSchema(0)),
+  deadMaxJobs: v.optional(wholeNumberSchema(1, 1e9)),
+  deadTimeout: v.optional(durationSchema),
   clientMiddleware: middleware,
   serverMiddleware: middleware,
   onError: hook,

@@ -4,9 +4,6 @@ import { defineEffect, type Effect } from "./effects.js";
 import { sidekiq } from "./keys.js";
 import type { Arg } from "./link.js";
 
-const DEAD_SECONDS = 180 * 24 * 60 * 60;
-const DEAD_ENTRIES = 10_000;
-
 /** Lua that defines `enqueue(queue, payload, front)`. */
 export const ENQUEUE = `
 local function enqueue(queue, payload, front)
@@ -36,10 +33,10 @@ export function toSchedule(payload: Arg, dueMs: number): Effect {
 }
 
 /** Trimmed by Redis's clock: a host that runs ahead must not age out what Ruby keeps here. */
-export const toDead = defineEffect<[payload: Arg]>(
-  "payload",
+export const toDead = defineEffect<[payload: Arg, keptSeconds: string, mostKept: string]>(
+  "payload, kept_seconds, most_kept",
   `local now = now_ms() / 1000
   redis.call('ZADD', '${sidekiq.dead}', now, payload)
-  redis.call('ZREMRANGEBYSCORE', '${sidekiq.dead}', '-inf', now - ${DEAD_SECONDS})
-  redis.call('ZREMRANGEBYRANK', '${sidekiq.dead}', 0, ${-DEAD_ENTRIES - 1})`,
+  redis.call('ZREMRANGEBYSCORE', '${sidekiq.dead}', '-inf', now - kept_seconds)
+  redis.call('ZREMRANGEBYRANK', '${sidekiq.dead}', 0, -1 - most_kept)`,
 );

@@ -4,8 +4,9 @@ import { hostname } from "node:os";
 import { VERSION } from "../base/version.js";
 import type { Beat } from "../redis/heartbeat.js";
 import { editFields } from "../wire/edit.js";
-import { rubyCanParse } from "../wire/failure.js";
 import { newJid } from "../wire/jid.js";
+import type { Payload } from "../wire/payload.js";
+import { suitsRuby } from "../wire/suits-ruby.js";
 import { timestampToken } from "../wire/timestamps.js";
 import type { Execution } from "./execution.js";
 import type { ServerSettings } from "./options.js";
@@ -67,17 +68,20 @@ export function beatOf({ info, concurrency, isQuiet, roundTripMs, busy, running 
   return { status, work: [...running].slice(0, MOST_SHOWN).map((run, index) => [index.toString(36), workRecord(run)]) };
 }
 
-function workRecord({ queue, text, payload: job, startedAt }: Execution): string {
-  const isShowable =
-    text.length <= LONGEST_SHOWN && rubyCanParse(text) && (job.tags === undefined || Array.isArray(job.tags));
-  const payload = isShowable
-    ? text
-    : JSON.stringify({
-        class: job.class.slice(0, 255).toWellFormed(),
-        jid: job.jid.slice(0, 255).toWellFormed(),
-        queue,
-        args: ["(not shown)"],
-      });
-  const runAt = Date.now() - (startedAt === undefined ? 0 : performance.now() - startedAt);
-  return JSON.stringify({ queue, payload, run_at: Math.floor(runAt / 1000) });
+function workRecord(run: Execution): string {
+  const runAt = Date.now() - (run.startedAt === undefined ? 0 : performance.now() - run.startedAt);
+  const payload = isShowable(run.text) ? run.text : standIn(run);
+  return JSON.stringify({ queue: run.queue, payload, run_at: Math.floor(runAt / 1000) });
+}
+
+/** Judged by the text, since the job may have changed its own copy. */
+function isShowable(text: string): boolean {
+  if (text.length > LONGEST_SHOWN) return false;
+  const job = JSON.parse(text) as Payload;
+  return suitsRuby({ job, text }) && Array.isArray(job.tags ?? []);
+}
+
+function standIn({ queue, scope: { labels } }: Execution): string {
+  const brief = (label: unknown): string => String(label).slice(0, 255).toWellFormed();
+  return JSON.stringify({ class: brief(labels?.class), jid: brief(labels?.jid), queue, args: ["(not shown)"] });
 }

@@ -1,14 +1,16 @@
 /** Sidekiq's retry policy: what becomes of a job that has failed. */
 
 import { toMilliseconds } from "../base/duration.js";
-import { FatalJobError } from "../job/errors.js";
-import { wireFields, type JobOptions } from "../job/options.js";
+import { config } from "../client/config.js";
+import { isFatal } from "../job/errors.js";
+import type { JobOptions } from "../job/options.js";
 import type { Failed } from "../job/outcome.js";
 import type { Run } from "../job/run.js";
 import { decodeJson } from "../wire/decode.js";
 import { editFields } from "../wire/edit.js";
-import { recordFailure, rubyCanParse, wrapUnreadable } from "../wire/failure.js";
+import { isRetryFor, recordFailure, wrapUnreadable } from "../wire/failure.js";
 import type { Payload } from "../wire/payload.js";
+import { suitsRuby } from "../wire/suits-ruby.js";
 import { timestampToken, unitOf } from "../wire/timestamps.js";
 import { callHook } from "./report.js";
 
@@ -16,49 +18,55 @@ const DEFAULT_RETRIES = 25;
 
 export async function decideFailure(run: Run, error: Error): Promise<Failed> {
   const now = Date.now();
-  if (!rubyCanParse(run.text))
-    return { kind: "dead", error, text: wrapUnreadable(Buffer.from(run.text), { error, queue: run.queue, now }).text };
-
-  // Read again, because middleware and the handler may have changed the first copy.
+  // Read again, because middleware and the handler may have changed the first copy. Only failures pay for that.
   const job = decodeJson(run.text) as Payload;
+  const fetched = { job, text: run.text };
+  if (!suitsRuby(fetched)) {
+    const { text } = wrapUnreadable(Buffer.from(run.text), { error, queue: run.queue, now });
+    return { kind: "dead", error, text };
+  }
+
   const options = run.definition?.options ?? {};
   const policy = policyOf(job, options);
-  const queue = typeof policy.retry_queue === "string" && policy.retry_queue !== "" ? policy.retry_queue : run.queue;
-  const { text, count, failedAt } = recordFailure(
-    { job, text: run.text },
-    { error, queue, backtrace: policy.backtrace, now },
-  );
+  const queue = policy.queue ?? run.queue;
+  const { text, count, failedAt } = recordFailure(fetched, { error, queue, backtrace: policy.backtrace, now });
 
-  const dead: Failed = { kind: "dead", error, text };
-  const discard = (): Failed => ({
-    kind: "discard",
-    error,
-    text: editFields(text, { discarded_at: timestampToken(now, unitOf(job)) }),
-  });
   // A job that never got to run has not failed on its own terms, so no option of its own makes it vanish.
   const hasRun = run.startedAt !== undefined && run.definition !== undefined;
-  if (policy.retry === false) return hasRun ? discard() : dead;
+  const die = (isKept: boolean): Failed =>
+    isKept || !hasRun
+      ? { kind: "dead", error, text }
+      : { kind: "discard", error, text: editFields(text, { discarded_at: timestampToken(now, unitOf(job)) }) };
+  if (policy.retries === false) return die(false);
 
-  const limit = Number.isInteger(policy.retry) ? (policy.retry as number) : DEFAULT_RETRIES;
-  const isSpent = typeof policy.retry_for === "number" ? failedAt + policy.retry_for * 1000 < now : count >= limit;
-  if (!isSpent && !(error instanceof FatalJobError)) {
+  const isSpent = policy.retryForMs === undefined ? count >= policy.retries : failedAt + policy.retryForMs < now;
+  if (!isSpent && !isFatal(error)) {
     const delay = options.retryIn && (await askRetryIn(options.retryIn, count, error, text));
-    if (delay === "discard") return discard();
+    if (delay === "discard") return die(false);
     if (delay !== "kill") return { kind: "retry", error, text, dueAt: now + (delay ?? backoff(count)) + jitter(count) };
   }
   const verdict = options.retriesExhausted && (await tellExhausted(options.retriesExhausted, error, text));
-  return hasRun && (policy.dead === false || verdict === "discard") ? discard() : dead;
+  return die(policy.isKept && verdict !== "discard");
+}
+
+interface Policy {
+  readonly retries: number | false;
+  readonly retryForMs: number | undefined;
+  readonly queue: string | undefined;
+  readonly isKept: boolean;
+  readonly backtrace: unknown;
 }
 
 /** The payload's fields beat the class's options, which hold where the payload is silent. */
-function policyOf(job: Payload, options: JobOptions): Record<string, unknown> {
-  const own = wireFields(job.class, options);
+function policyOf(job: Payload, options: JobOptions): Policy {
+  const retry = job.retry ?? options.retry;
+  const { retry_for: seconds, retry_queue: queue } = job;
   return {
-    retry: job.retry ?? own.retry,
-    retry_queue: job.retry_queue ?? own.retry_queue,
-    retry_for: job.retry_for ?? own.retry_for,
-    dead: job.dead ?? own.dead,
-    backtrace: job.backtrace ?? own.backtrace,
+    retries: retry === false || Number.isInteger(retry) ? (retry as number) : (config.maxRetries ?? DEFAULT_RETRIES),
+    retryForMs: isRetryFor(seconds) ? seconds * 1000 : options.retryFor && toMilliseconds(options.retryFor),
+    queue: typeof queue === "string" && queue !== "" ? queue : options.retryQueue,
+    isKept: (job.dead ?? options.dead) !== false,
+    backtrace: job.backtrace ?? options.backtrace,
   };
 }
 

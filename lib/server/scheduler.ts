@@ -2,9 +2,10 @@ import { logger } from "../logging/logger.js";
 import type { Connection } from "../redis/connection.js";
 import { readDue } from "../redis/due.js";
 import { moveEntries, type EntryMove } from "../redis/move-entries.js";
-import { toDead, toQueue } from "../redis/moves.js";
+import { toQueue } from "../redis/moves.js";
 import { wrapUnreadable } from "../wire/failure.js";
 import { DEFAULT_QUEUE, stampEnqueued } from "../wire/payload.js";
+import { bury } from "./morgue.js";
 import { tryDecode } from "./settlement.js";
 
 /** Under a second, so that a job scheduled a second ahead is seen before it is due, and promoted on time. */
@@ -33,5 +34,5 @@ function promotionOf(entry: Buffer, now: number): EntryMove {
 
   const { job, text } = wrapUnreadable(entry, { error: decoded, queue: DEFAULT_QUEUE, now });
   logger.error({ jid: job.jid, err: decoded }, "an unreadable scheduled entry was moved to the dead set");
-  return { entry, move: toDead(text) };
+  return { entry, move: bury(text) };
 }

@@ -5,8 +5,9 @@ import { isFailed, PUT_BACK, type Outcome } from "../job/outcome.js";
 import type { Run } from "../job/run.js";
 import type { Effect } from "../redis/effects.js";
 import type { Claim, Settlement } from "../redis/exchange.js";
-import { putBack, toDead, toRetry } from "../redis/moves.js";
+import { putBack, toRetry } from "../redis/moves.js";
 import { decodePayload, type Decoded, type Payload } from "../wire/payload.js";
+import { bury } from "./morgue.js";
 import { report } from "./report.js";
 
 export function settlementOf(
@@ -59,7 +60,7 @@ function moveFor(outcome: Outcome): Effect | undefined {
     case "retry":
       return toRetry(outcome.text, outcome.dueAt);
     case "dead":
-      return toDead(outcome.text);
+      return bury(outcome.text);
     case "put back":
       return putBack;
     case "parked":

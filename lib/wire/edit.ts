@@ -15,6 +15,23 @@ interface Member {
  * Decoding and encoding it again would round large integers, turn `1.0` into `1` and reorder keys.
  */
 export function editFields(text: string, edits: Edits): string {
+  return appendFields(text, edits) ?? rewriteFields(text, edits);
+}
+
+/** Most edits only add fields, which takes no walk through the payload. Gives undefined unless that is certain. */
+function appendFields(text: string, edits: Edits): string | undefined {
+  // Only an escape could spell a key in another way.
+  if (!text.endsWith("}") || !text.includes('"') || text.includes("\\")) return undefined;
+  let added = "";
+  for (const name in edits) {
+    const key = JSON.stringify(name);
+    if (text.includes(key)) return undefined;
+    if (edits[name] !== undefined) added += `,${key}:${edits[name]}`;
+  }
+  return `${text.slice(0, -1)}${added}}`;
+}
+
+function rewriteFields(text: string, edits: Edits): string {
   const { members, open, close } = split(text);
   const parts: string[] = [];
   const edited = new Set<string>();

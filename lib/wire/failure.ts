@@ -2,12 +2,10 @@
 
 import { isUtf8 } from "node:buffer";
 import { deflateSync } from "node:zlib";
-import { summarize } from "../base/thrown.js";
+import { summarize, type ErrorSummary } from "../base/thrown.js";
 import { editFields, fieldToken } from "./edit.js";
-import { MAX_DEPTH } from "./encode.js";
 import { newJid } from "./jid.js";
 import type { Decoded, Payload } from "./payload.js";
-import { scanValue } from "./scan.js";
 import { readTimestamp, timestampToken, unitOf } from "./timestamps.js";
 
 const MAX_MESSAGE_LENGTH = 10_000;
@@ -26,19 +24,19 @@ export interface Failure {
 /** The payload after one more failure, with its `retry_count` and the time of its first failure. */
 export function recordFailure(decoded: Decoded, failure: Failure): { text: string; count: number; failedAt: number } {
   const { job } = decoded;
-  const { name, message, stack } = summarize(failure.error);
-  const count = Number.isSafeInteger(job.retry_count) ? (job.retry_count as number) + 1 : 0;
+  const summary = summarize(failure.error);
   const isFirst = !Number.isSafeInteger(job.retry_count);
+  const count = isFirst ? 0 : (job.retry_count as number) + 1;
   const failedAt = isFirst ? failure.now : (readTimestamp(job.failed_at) ?? failure.now);
 
   const edits = repairs(decoded);
-  edits.queue = JSON.stringify(failure.queue);
-  edits.error_message = textToken(message);
-  edits.error_class = textToken(name);
+  if (job.queue !== failure.queue) edits.queue = JSON.stringify(failure.queue);
+  edits.error_message = textToken(summary.message);
+  edits.error_class = textToken(withoutMarkup(summary.name));
   if (isFirst || readTimestamp(job.failed_at) === undefined) edits.failed_at = timestampToken(failedAt, unitOf(job));
   if (!isFirst) edits.retried_at = timestampToken(failure.now, unitOf(job));
   edits.retry_count = String(count);
-  if (failure.backtrace) edits.error_backtrace = backtraceToken(stack, failure.backtrace);
+  if (failure.backtrace) edits.error_backtrace = backtraceToken(summary, failure.backtrace);
   return { text: editFields(decoded.text, edits), count, failedAt };
 }
 
@@ -46,37 +44,44 @@ export function recordFailure(decoded: Decoded, failure: Failure): { text: strin
 function repairs({ job, text }: Decoded): Record<string, string | undefined> {
   const edits: Record<string, string | undefined> = {};
   for (const field of TIMESTAMPS) {
+    if (job[field] === undefined) continue;
     const epochMs = readTimestamp(job[field]);
-    if (job[field] === undefined || (typeof job[field] === "number" && epochMs !== undefined)) continue;
+    if (typeof job[field] === "number" && epochMs !== undefined) continue;
     edits[field] = epochMs === undefined ? undefined : timestampToken(epochMs, unitOf(job));
   }
   if (job.tags !== undefined && !Array.isArray(job.tags))
     edits.tags = job.tags === null ? undefined : `[${fieldToken(text, "tags")}]`;
   // A backtrace belongs to the failure before this one, whatever its form.
   if (job.error_backtrace !== undefined) edits.error_backtrace = undefined;
+  // Ruby's scheduler would pop the job and then refuse it, or schedule it again.
   if (job.at !== undefined) edits.at = undefined;
+  if (job.retry_for && !isRetryFor(job.retry_for)) edits.retry_for = undefined;
   return edits;
+}
+
+/** Whether Sidekiq takes this for a `retry_for`: seconds, and too few to be a timestamp. */
+export function isRetryFor(value: unknown): value is number {
+  return typeof value === "number" && value <= 1e9;
 }
 
 function textToken(text: string): string {
   return JSON.stringify(text.slice(0, MAX_MESSAGE_LENGTH).toWellFormed());
 }
 
-function backtraceToken(stack: string, wanted: unknown): string {
-  const frames = stack
-    .toWellFormed()
-    .split("\n")
-    .filter((line) => /^\s+at /.test(line));
-  const lines = frames
-    .slice(0, typeof wanted === "number" ? wanted : undefined)
-    .map((line) => line.trim().slice("at ".length));
-  return JSON.stringify(deflateSync(JSON.stringify(lines)).toString("base64"));
+/** Sidekiq 6 writes an error's class and its backtrace into its pages unescaped. */
+function withoutMarkup(text: string): string {
+  return text.includes("<") ? text.replaceAll("<", "‹").replaceAll(">", "›") : text;
 }
 
-/** Ruby's scheduler pops an entry before it parses it, so one that its parser refuses would vanish. */
-export function rubyCanParse(text: string): boolean {
-  if (scanValue(text, 0).depth > MAX_DEPTH) return false;
-  return !/\\ud[89a-f]/i.test(text) || !/\\ud[89a-f]/i.test(text.replaceAll(/\\\\|\\ud[89ab]..\\ud[c-f]../gi, " "));
+function backtraceToken({ message, stack }: ErrorSummary, wanted: unknown): string {
+  // The stack begins with the message, which may have lines that look like frames.
+  const lines = stack
+    .replace(message, "")
+    .split("\n")
+    .filter((line) => /^\s+at /.test(line))
+    .slice(0, typeof wanted === "number" ? wanted : undefined)
+    .map((line) => withoutMarkup(line.trim().slice("at ".length).toWellFormed()));
+  return JSON.stringify(deflateSync(JSON.stringify(lines)).toString("base64"));
 }
 
 /** A well-formed dead job whose one argument holds bytes that are not a job: as text, or in base64 if they are not text. */
