@@ -4,8 +4,9 @@ import { features } from "../features.js";
 import { PUT_BACK } from "../job/outcome.js";
 import type { Effect } from "../redis/effects.js";
 import type { EntryMove } from "../redis/move-entries.js";
-import { toDead, toQueue } from "../redis/moves.js";
+import { toQueue } from "../redis/moves.js";
 import { JobDeletedError } from "../results/errors.js";
+import { bury } from "../server/morgue.js";
 import { effectsOf, tryDecode } from "../server/settlement.js";
 import { editFields } from "../wire/edit.js";
 import { wrapUnreadable } from "../wire/failure.js";
@@ -34,10 +35,10 @@ export const killing: Mover = (entry) => {
   if (decoded instanceof Error)
     return {
       entry,
-      move: toDead(wrapUnreadable(entry, { error: decoded, queue: DEFAULT_QUEUE, now: Date.now() }).text),
+      move: bury(wrapUnreadable(entry, { error: decoded, queue: DEFAULT_QUEUE, now: Date.now() }).text),
     };
   const { job, text } = decoded;
-  return { entry, move: toDead(text), effects: effectsOf(features, job, { kind: "dead", error: KILLED, text }) };
+  return { entry, move: bury(text), effects: effectsOf(features, job, { kind: "dead", error: KILLED, text }) };
 };
 
 export const enqueueing: Mover = (entry) => toItsQueue(entry, false);
