@@ -29,3 +29,17 @@ export interface Defined {
 export function definitionOf(value: unknown): Definition | undefined {
   return (value as Partial<Defined> | null | undefined)?.[DEFINITION];
 }
+
+/** Something other than a job that a worker takes from a module's exports, such as a schedule. */
+export interface Extra {
+  /** Tells a feature its own. */
+  readonly kind: string;
+  /** A job that comes with it, as if it were exported too. */
+  readonly job?: Definition;
+}
+
+export const EXTRA: unique symbol = Symbol.for("ts-sidekiq.extra");
+
+export function extraOf(value: unknown): Extra | undefined {
+  return (value as { [EXTRA]?: Extra } | null | undefined)?.[EXTRA];
+}

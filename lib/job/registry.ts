@@ -1,9 +1,10 @@
 import { isPlain } from "../wire/encode.js";
 import type { Payload } from "../wire/payload.js";
-import { definitionOf, type Definition } from "./definition.js";
+import { definitionOf, extraOf, type Definition, type Extra } from "./definition.js";
 
 /** The jobs that a worker runs, by wire name. */
 export class Registry {
+  readonly extras = new Set<Extra>();
   readonly #entries = new Map<string, { definition: Definition; source: string }>();
 
   /**
@@ -11,10 +12,13 @@ export class Registry {
    * `source` names where they came from, for errors.
    */
   add(value: unknown, source: string): this {
-    const definition = definitionOf(value);
-    if (definition) this.#define(definition, source);
-    else if (isCollection(value)) this.#addMembers(value, source, 3);
+    if (!this.#take(value, source) && isCollection(value)) this.#addMembers(value, source, 3);
     return this;
+  }
+
+  /** Whether a worker would have nothing to do. */
+  get isEmpty(): boolean {
+    return this.#entries.size === 0 && this.extras.size === 0;
   }
 
   get names(): string[] {
@@ -34,10 +38,18 @@ export class Registry {
 
   #addMembers(collection: object, source: string, levels: number): void {
     for (const [name, member] of Object.entries(collection) as [string, unknown][]) {
-      const definition = definitionOf(member);
-      if (definition) this.#define(definition, `${source} (${name})`);
-      else if (levels > 1 && isCollection(member)) this.#addMembers(member, source, levels - 1);
+      if (this.#take(member, `${source} (${name})`)) continue;
+      if (levels > 1 && isCollection(member)) this.#addMembers(member, source, levels - 1);
     }
+  }
+
+  /** Says whether the value was a job or an extra. */
+  #take(value: unknown, source: string): boolean {
+    const extra = extraOf(value);
+    if (extra) this.extras.add(extra);
+    const definition = extra?.job ?? definitionOf(value);
+    if (definition) this.#define(definition, source);
+    return (extra ?? definition) !== undefined;
   }
 
   #define(definition: Definition, source: string): void {

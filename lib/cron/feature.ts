@@ -1,0 +1,34 @@
+import type { Client } from "../client/client.js";
+import type { Feature, Worker } from "../job/feature.js";
+import { logger } from "../logging/logger.js";
+import { definedSchedules, type Plan } from "./schedule.js";
+import { LOOK_MS, Ticker } from "./ticker.js";
+
+export const cronFeature: Feature = {
+  async start(worker) {
+    const tickers = [...plansByClient(worker)].map(([client, plans]) => new Ticker(client, worker.identity, plans));
+    if (tickers.length === 0) return undefined;
+    await Promise.all(tickers.map((ticker) => ticker.announce()));
+    for (const ticker of tickers) worker.every("firing cron schedules", LOOK_MS, () => ticker.turn());
+    return {
+      async stop() {
+        await Promise.all(tickers.map((ticker) => ticker.withdraw()));
+      },
+    };
+  },
+};
+
+/** A tick commits with its push, so a schedule's state lives in the Redis that its job goes to. */
+function plansByClient(worker: Worker): Map<Client, Plan[]> {
+  const plans = [...worker.registry.extras].filter((extra): extra is Plan => extra.kind === "cron");
+  const byId = new Map(plans.map((plan) => [plan.description.id, plan]));
+  for (const { id, name, expression } of definedSchedules.values()) {
+    if (!byId.has(id)) logger.warn({ schedule: name, expression }, "a schedule is not exported, so it will not fire");
+  }
+  const groups = new Map<Client, Plan[]>();
+  for (const plan of plans) {
+    const client = plan.handle.options.client ?? worker.client;
+    groups.set(client, [...(groups.get(client) ?? []), plan]);
+  }
+  return groups;
+}

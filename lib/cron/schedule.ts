@@ -1,0 +1,109 @@
+import * as v from "valibot";
+import { isDuration, toMilliseconds, type Duration } from "../base/duration.js";
+import { singleton } from "../base/singleton.js";
+import { optionsSchema, validate } from "../base/validate.js";
+import { argumentsOf } from "../client/enqueue.js";
+import { nameSchema } from "../client/fields.js";
+import { handleOf, type Handle } from "../define/handle.js";
+import type { PerformArgs, Performer } from "../define/job-class.js";
+import type { Enqueuer } from "../define/types.js";
+import { DEFINITION, EXTRA, type Extra } from "../job/definition.js";
+import type { Description } from "../redis/cron/schedules.js";
+import { canonicalJson, digestOf } from "../wire/canonical.js";
+import { encodeJson } from "../wire/encode.js";
+import { Flaw } from "./fields.js";
+import { Timetable } from "./timetable.js";
+
+export interface CronOptions {
+  /** Five fields, or six with seconds first, and then an optional time zone. The default zone is UTC. */
+  expression: string;
+  /** Shown in the dashboard. A named schedule stays the same one when a deploy changes its arguments or queue. */
+  name?: string;
+  /** How old a missed tick may be and still be made up. Defaults to an hour. */
+  catchUp?: Duration;
+}
+
+/** Export it from a module that the worker loads. */
+export interface Schedule {
+  readonly name: string;
+  readonly expression: string;
+  /** When it next fires. */
+  next(after?: Date): Date;
+}
+
+/** A worker's side of a schedule. */
+export interface Plan extends Extra {
+  readonly kind: "cron";
+  readonly description: Description;
+  readonly timetable: Timetable;
+  readonly handle: Handle;
+  readonly args: readonly unknown[];
+}
+
+type ArgsOf<J> = J extends Performer & (abstract new () => unknown)
+  ? PerformArgs<J>
+  : J extends Pick<Enqueuer<infer A>, "performAsync">
+    ? A
+    : never;
+
+const LEAST_CATCH_UP_MS = 1_000;
+const MOST_CATCH_UP_MS = toMilliseconds("7d");
+
+const cronSchema = optionsSchema({
+  expression: v.string('must be a cron expression such as "0 3 * * *"'),
+  name: v.optional(nameSchema),
+  catchUp: v.optional(
+    v.custom<Duration>((value) => {
+      const milliseconds = isDuration(value) ? toMilliseconds(value) : 0;
+      return milliseconds >= LEAST_CATCH_UP_MS && milliseconds <= MOST_CATCH_UP_MS;
+    }, 'must be a duration from "1s" to "7d"'),
+    "1h",
+  ),
+});
+
+/** Every schedule that this process has defined, by id, so that a worker can tell of one that it was not given. */
+export const definedSchedules = singleton("schedules", () => new Map<string, Description>());
+
+/** Enqueues `job` with `args` at each tick, once, however many workers have the schedule. */
+export function cron<J extends { performAsync: unknown }>(
+  when: string | CronOptions,
+  job: J,
+  ...args: ArgsOf<J>
+): Schedule {
+  const given = typeof when === "object" ? when : { expression: when };
+  const { expression, name, catchUp } = validate(cronSchema, given, "cron");
+  const where = `cron(${JSON.stringify(expression.slice(0, 100))})`;
+  const handle = handleOf(job, where);
+  const wired = argumentsOf(handle.style.toWire?.(args) ?? args);
+  encodeJson({ args: wired }, where);
+
+  const { fields } = handle.template;
+  const className = typeof fields.wrapped === "string" ? fields.wrapped : fields.class;
+  const series = digestOf(canonicalJson(name === undefined ? [className, fields.queue, wired] : [className, name]));
+  const timetable = timetableOf(expression, series, where);
+  const tidy = expression.trim().replaceAll(/\s+/g, " ");
+  const description: Description = {
+    id: digestOf(series + tidy),
+    series,
+    name: name ?? className,
+    expression: tidy,
+    class: className,
+    queue: fields.queue,
+    args: canonicalJson(wired),
+    catchUpMs: toMilliseconds(catchUp),
+  };
+  definedSchedules.set(description.id, description);
+
+  const plan: Plan = { kind: "cron", job: handle[DEFINITION], description, timetable, handle, args };
+  const next = (after = new Date()): Date => new Date(timetable.after(after.getTime()));
+  const schedule = { name: description.name, expression: tidy, next, [EXTRA]: plan };
+  return schedule;
+}
+
+function timetableOf(expression: string, seed: string, where: string): Timetable {
+  try {
+    return new Timetable(expression, seed);
+  } catch (thrown) {
+    throw thrown instanceof Flaw ? new TypeError(`${where}: ${thrown.message}.`) : thrown;
+  }
+}
