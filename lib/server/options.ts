@@ -73,7 +73,7 @@ export function resolveServerOptions(options: ServerOptions, isEmbedded: boolean
     "startServer",
   );
   const registry = jobs instanceof Registry ? jobs : new Registry().add(jobs, "jobs");
-  if (registry.names.length === 0) throw new TypeError('startServer: "jobs" holds no job that runs in Node');
+  if (registry.isEmpty) throw new TypeError('startServer: "jobs" holds no job that runs in Node');
   return {
     registry,
     client: redis ? new Client({ redis }) : configuredClient(),
