@@ -67,6 +67,14 @@ export interface Routine {
   stop(): Promise<void>;
 }
 
+/** Fetches from a queue that also holds other processes' jobs. */
+export interface Picker {
+  /** See `Demand.pickers`. */
+  readonly effect: Effect;
+  /** Another queue that it takes from, which an idle worker must watch too. */
+  readonly beside: string;
+}
+
 /** What a plugin can ask of its worker. */
 export interface Worker extends Host {
   readonly identity: string;
@@ -79,6 +87,8 @@ export interface Worker extends Host {
   running(): Iterable<Run>;
   /** Fetches now, and from now on, through a source (see `Demand`). `undefined` goes back to the queues alone. */
   fetchThrough(source: Effect | undefined): void;
+  /** From now on, takes from this queue only what a picker chooses. `undefined` goes back to taking all of it. */
+  pickFrom(queue: string, picker: Picker | undefined): void;
   /** Fetches nothing from a queue for a while. */
   restQueue(queue: string, milliseconds: number): void;
   /**

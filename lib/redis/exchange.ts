@@ -33,8 +33,11 @@ export interface Demand {
    * Fetches instead of RPOP, for a feature that keeps jobs of its own. Its `job` is an order: `queue`, `most`, and
    * `claim(index)`, which names a job's claim as `job.claim` will in the effects that settle it. It appends to
    * `payloads`, its own jobs first, and counts those in `released`. It may set `next_in`: when to ask again, in ms.
+   * It takes jobs from the queue itself with `pop(most)`, which gives a list.
    */
   readonly source?: Effect;
+  /** By queue: what chooses among its jobs, in place of RPOP. Its order has `queue`, `most`, `payloads` and `next_in`. */
+  readonly pickers?: ReadonlyMap<string, { readonly effect: Effect }>;
 }
 
 export interface Exchange {
@@ -94,16 +97,30 @@ const EXCHANGE = new Carrier(
   -- Fetch.
   local number, wanted = tonumber(take()), tonumber(take())
   local fields, size, batches, paused, open = { 'turn', next_turn }, 2, {}, {}, {}
-  local source, next_in = take_effects()[1], false
-  local function pop(queue, most)
-    if not source then
-      local ok, payloads = attempt(redis.call, 'RPOP', '${sidekiq.queue("")}' .. queue, most)
-      return ok and payloads or {}, 0
-    end
-    local order = { queue = queue, most = most, payloads = {}, released = 0 }
-    function order.claim(index) return string.format('%s %d:%s', in_flight, number + index - 1, queue) end
-    apply(source, order)
+  local source, pickers, next_in = take_effects()[1], {}, false
+  for _ = 1, tonumber(take()) do
+    local queue = take()
+    pickers[queue] = take_effects()[1]
+  end
+
+  local function place(effect, order)
+    apply(effect, order)
     if order.next_in then next_in = math.min(next_in or order.next_in, order.next_in) end
+    return order.payloads
+  end
+
+  local function pop_queued(queue, most)
+    if pickers[queue] then return place(pickers[queue], { queue = queue, most = most, payloads = {} }) end
+    local ok, payloads = attempt(redis.call, 'RPOP', '${sidekiq.queue("")}' .. queue, most)
+    return ok and payloads or {}
+  end
+
+  local function pop(queue, most)
+    if not source then return pop_queued(queue, most), 0 end
+    local order = { queue = queue, most = most, payloads = {}, released = 0 }
+    function order.pop(count) return pop_queued(queue, count) end
+    function order.claim(index) return string.format('%s %d:%s', in_flight, number + index - 1, queue) end
+    place(source, order)
     return order.payloads, order.released
   end
 
@@ -201,6 +218,8 @@ function argumentsOf({ identity, turn, nextTurn, settlements, firstSlot, demand 
       .addEffects(move && [move])
       .addEffects(effects);
   args.add(String(firstSlot), String(demand.count)).addEffects(demand.source && [demand.source]);
+  args.add(String(demand.pickers?.size ?? 0));
+  for (const [queue, { effect }] of demand.pickers ?? []) args.add(queue).addEffects([effect]);
   for (const { name, share } of demand.queues) args.add(name, String(share));
   return args;
 }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { Client } from "../client/client.js";
-import type { Feature, Routine, Worker } from "../job/feature.js";
+import type { Feature, Routine, Worker, Picker } from "../job/feature.js";
 import type { Registry } from "../job/registry.js";
 import type { Run } from "../job/run.js";
 import { withoutScope } from "../logging/scope.js";
@@ -66,6 +66,10 @@ export class Engine implements Worker {
 
   lendSlot(run: Run): () => void {
     return this.manager.lendSlot(run);
+  }
+
+  pickFrom(queue: string, picker: Picker | undefined): void {
+    this.fetcher.pickFrom(queue, picker);
   }
 
   fetchThrough(source: Effect | undefined): void {

@@ -1,4 +1,5 @@
 import { Latch } from "../base/latch.js";
+import type { Picker } from "../job/feature.js";
 import { withoutScope } from "../logging/scope.js";
 import type { Effect } from "../redis/effects.js";
 import { MOST_PER_EXCHANGE, type Demand } from "../redis/exchange.js";
@@ -12,6 +13,7 @@ import { Watcher } from "./watcher.js";
 
 const PAUSE_POLL_MS = 500;
 const LONGEST_BACKOFF_MS = 1_000;
+const SLOWEST_PACE_MS = 250;
 
 export interface FetcherParts {
   readonly settings: Settings;
@@ -37,6 +39,7 @@ export class Fetcher {
   readonly #watcher: Watcher;
   readonly #latch = new Latch();
   readonly #resting = new Map<string, NodeJS.Timeout>();
+  readonly #pickers = new Map<string, Picker & { paceMs: number }>();
   #source: Effect | undefined;
   #areQueuesDry = false;
   #isInDoubt = false;
@@ -81,6 +84,12 @@ export class Fetcher {
   fetchThrough(source: Effect | undefined): void {
     this.#source = source;
     if (source) this.#stir();
+  }
+
+  pickFrom(queue: string, picker: Picker | undefined): void {
+    if (picker) this.#pickers.set(queue, { ...picker, paceMs: 0 });
+    else this.#pickers.delete(queue);
+    this.#stir();
   }
 
   rest(queue: string, milliseconds: number): void {
@@ -139,7 +148,7 @@ export class Fetcher {
     const count = Math.min(manager.slots.wanted, MOST_PER_EXCHANGE);
     if (count === 0) return NO_DEMAND;
     const open = this.#resting.size === 0 ? queues : queues.filter(({ name }) => !this.#resting.has(name));
-    return { ...shareOut(open, count), source: this.#source };
+    return { ...shareOut(open, count), source: this.#source, pickers: this.#pickers };
   }
 
   async #exchange(demand: Demand): Promise<void> {
@@ -157,12 +166,21 @@ export class Fetcher {
     const bytes = claims.reduce((sum, claim) => sum + claim.bytes.length, 0);
     manager.slots.lookahead.adjust(demand.count, claims.length, bytes, performance.now() - sentAt);
     manager.slots.add(claims);
+    // Others' jobs wake us too, so each look at a shared queue that finds nothing of ours puts off the next.
+    for (const [name, picker] of this.#pickers)
+      picker.paceMs = claims.some(({ queue }) => queue === name) ? 0 : Math.min(2 * picker.paceMs + 1, SLOWEST_PACE_MS);
     if (claims.length === demand.count) return void (this.#areQueuesDry = false);
     if (nextIn !== undefined) this.#watcher.pollIn(nextIn);
     for (const { name } of demand.queues) {
       if (paused.includes(name)) this.#watcher.pollIn(PAUSE_POLL_MS);
-      else if (!this.#resting.has(name)) this.#watcher.watch(name);
+      else if (!this.#resting.has(name)) this.#watch(name);
     }
+  }
+
+  #watch(queue: string): void {
+    const picker = this.#pickers.get(queue);
+    this.#watcher.watch(queue, picker?.paceMs);
+    if (picker) this.#watcher.watch(picker.beside, picker.paceMs);
   }
 
   #stir(): void {

@@ -15,23 +15,32 @@ export class Watcher {
   #isClosed = false;
 
   constructor(
-    settings: Settings,
+    private readonly settings: Settings,
     queues: readonly string[],
     private readonly stirred: () => void,
   ) {
     for (const queue of queues.slice(0, MOST_CONNECTIONS)) this.#connections.set(queue, new Connection(settings));
   }
 
-  watch(queue: string): void {
+  /** However soon the queue has a job, says so no sooner than `paceMs` from now. */
+  watch(queue: string, paceMs = 0): void {
     if (this.#isClosed || this.#watching.has(queue)) return;
+    if (!this.#connections.has(queue) && this.#connections.size < MOST_CONNECTIONS)
+      this.#connections.set(queue, new Connection(this.settings));
     const connection = this.#connections.get(queue);
     if (!connection) return this.pollIn(POLL_MS);
 
+    const earliest = performance.now() + paceMs;
+    const tell = (): void => {
+      const earlyMs = earliest - performance.now();
+      if (earlyMs > 0) this.pollIn(earlyMs);
+      else this.stirred();
+    };
     this.#watching.add(queue);
     untilQueued(connection, queue)
       .finally(() => this.#watching.delete(queue))
       // Redis refuses this command when it is full, which is just when the queues need draining.
-      .then(this.stirred, () => this.pollIn(POLL_MS));
+      .then(tell, () => this.pollIn(POLL_MS));
   }
 
   pollIn(milliseconds: number): void {
