@@ -1,3 +1,4 @@
+import { wrappedName } from "../wire/active-job.js";
 import { isPlain } from "../wire/encode.js";
 import type { Payload } from "../wire/payload.js";
 import { definitionOf, extraOf, type Definition, type Extra } from "./definition.js";
@@ -30,7 +31,7 @@ export class Registry {
   }
 
   /** The definition that runs this payload, if this worker has one. */
-  find(job: Payload, name: string = job.class): Definition | undefined {
+  find(job: Payload, name: string = wrappedName(job) ?? job.class): Definition | undefined {
     const definition = this.#entries.get(name)?.definition;
     if (definition?.variantFor) return definition.variantFor(job);
     return definition;

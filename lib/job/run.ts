@@ -5,6 +5,7 @@ import { LOG_LEVELS } from "../logging/default-logger.js";
 import { baseLogger, loggerFor } from "../logging/logger.js";
 import { currentScope, withScope, type Scope } from "../logging/scope.js";
 import type { Claim } from "../redis/exchange.js";
+import { unwrap, wrappedName } from "../wire/active-job.js";
 import type { Decoded, Payload } from "../wire/payload.js";
 import type { Jid } from "../wire/values.js";
 import type { Definition } from "./definition.js";
@@ -69,6 +70,7 @@ export abstract class Run implements JobContext {
   ) {
     const job = (this.payload = decoded.job);
     this.text = decoded.text;
+    if (definition && wrappedName(job) !== undefined) unwrap(job);
     const labels = {
       jid: job.jid,
       class: typeof job.wrapped === "string" ? job.wrapped : job.class,
