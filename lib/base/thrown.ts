@@ -8,10 +8,15 @@ export interface ErrorSummary {
 
 const UNREADABLE = "Something was thrown that throws when it is read";
 
+/** Also one from another realm, where `instanceof` fails. */
+export function isError(value: unknown): value is Error {
+  return types.isNativeError(value) || value instanceof Error;
+}
+
 /** JavaScript can throw anything. This gives an Error whose name and message are safe to read. */
 export function toError(thrown: unknown): Error {
   try {
-    if (!types.isNativeError(thrown) && !(thrown instanceof Error)) {
+    if (!isError(thrown)) {
       return new Error(
         typeof thrown === "string" ? thrown : `Something other than an Error was thrown: ${inspect(thrown)}`,
       );

@@ -1,16 +1,23 @@
 import { inspect } from "node:util";
 import { currentRequestId } from "../wire/current-attributes.js";
+import { decodeJson } from "../wire/decode.js";
 import { encodeJson } from "../wire/encode.js";
 import type { Payload } from "../wire/payload.js";
 import { currentScope, withScope, type Scope, type Tags } from "./scope.js";
 
 export const MAX_REQUEST_ID_LENGTH = 255;
 
+/** A tag is repeated on every line, and in every job beneath it. */
+const MAX_TAG_LENGTH = 4_096;
+
 /** A tag of one of these names would pass for a part of the log line itself. */
 const RESERVED = new Set(["level", "time", "msg", "pid", "hostname", "__proto__"]);
 
 /** Runs `run` with more tags on its log lines, and on those of every job enqueued beneath it. */
 export function withLogContext<T>(tags: Tags, run: () => T): T {
+  if (typeof tags !== "object" || tags === null || Array.isArray(tags) || typeof run !== "function") {
+    throw new TypeError("withLogContext takes an object of tags, and then the function to run with them");
+  }
   const scope = currentScope();
   return withScope({ ...scope, tags: { ...scope.tags, ...cleanTags(tags) } }, run);
 }
@@ -46,7 +53,7 @@ export function tagsOf(job: Payload): Tags {
   return cleanTags({ ...others, request_id });
 }
 
-/** A tag must never be the reason that a push fails, so one that is not plain JSON becomes text. */
+/** A tag must never be the reason that a push fails, so one that is too long or not plain JSON becomes text. */
 function cleanTags(tags: Tags): Tags {
   const clean: Record<string, unknown> = {};
   for (const [name, value] of Object.entries(tags)) {
@@ -58,13 +65,16 @@ function cleanTags(tags: Tags): Tags {
 }
 
 function sendable(value: unknown): unknown {
-  try {
-    // As deep as it will lie in a payload. The copy keeps later changes to the value out.
-    encodeJson([[value]], "A tag");
-    return typeof value === "object" ? structuredClone(value) : value;
-  } catch {
-    return asText(value).slice(0, 1_000).toWellFormed();
+  if (typeof value === "object" || typeof value === "number" || typeof value === "bigint") {
+    try {
+      // As deep as it will lie in a payload. The copy keeps later changes to the value out.
+      const text = encodeJson([[value]], "A tag");
+      if (text.length <= MAX_TAG_LENGTH) return typeof value === "object" ? decodeJson(text.slice(2, -2)) : value;
+    } catch {
+      // It goes as text.
+    }
   }
+  return typeof value === "boolean" ? value : asText(value).slice(0, MAX_TAG_LENGTH).toWellFormed();
 }
 
 function asText(value: unknown): string {

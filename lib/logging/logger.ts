@@ -1,8 +1,9 @@
-import type { Level, Logger } from "pino";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { stdSerializers, type Level, type Logger } from "pino";
 import { singleton } from "../base/singleton.js";
-import { summarize } from "../base/thrown.js";
+import { isError, summarize } from "../base/thrown.js";
 import { fieldsOf } from "./context.js";
-import { createDefaultLogger, LOG_LEVELS } from "./default-logger.js";
+import { createDefaultLogger } from "./default-logger.js";
 import { currentScope, type Scope } from "./scope.js";
 
 const chosen = singleton("logger", (): { own?: Logger; fallback?: Logger } => ({}));
@@ -48,30 +49,51 @@ export function log(scope: Scope, level: Level, fields: Record<string, unknown>,
 /** pino takes a mixin only when a logger is made, so the user's own gets its tags through this wrapper. */
 function tagged(scopeInForce: () => Scope, loggerIn: (scope: Scope) => Logger): Logger {
   const inner = (): Logger => loggerIn(scopeInForce());
-  const own: Record<string | symbol, unknown> = {
-    child: (...args: Parameters<Logger["child"]>) => {
-      const child = inner().child(...args) as unknown as Logger;
-      return tagged(scopeInForce, () => child);
-    },
-  };
   const method =
     (level: Level) =>
-    (first: unknown, ...rest: unknown[]): void => {
+    (...args: unknown[]): void => {
       const scope = scopeInForce();
       const target = loggerIn(scope);
-      if (!target.isLevelEnabled(level)) return;
-      const write = target[level] as (fields: object, ...rest: unknown[]) => void;
-      const fields = fieldsOf(scope);
-      if (typeof first !== "object" || first === null) write.call(target, fields, first, ...rest);
-      else write.call(target, Object.assign(fields, first instanceof Error ? { err: first } : first), ...rest);
+      if (target.isLevelEnabled(level)) Reflect.apply(target[level], target, withFields(fieldsOf(scope), args));
     };
-  return new Proxy({} as Logger, {
-    get(_, name) {
-      if (name === UNTAGGED) return inner();
-      if (name !== "silent" && LOG_LEVELS.includes(name as string)) own[name] ??= method(name as Level);
-      return Object.hasOwn(own, name) ? own[name] : (Reflect.get(inner(), name) as unknown);
-    },
-    set: (_, name, value) => Reflect.set(inner(), name, value),
+  const child = (...args: Parameters<Logger["child"]>): Logger => {
+    // A child is often made as a module loads, before `configure` has named the logger that it is to be a child of.
+    const children = new WeakMap<Logger, Logger>();
+    return tagged(scopeInForce, (scope) => {
+      const parent = loggerIn(scope);
+      if (!children.has(parent)) children.set(parent, parent.child(...args) as unknown as Logger);
+      return children.get(parent)!;
+    });
+  };
+  // The wrapper's own methods live on the proxy's target, where a test's spy can replace them.
+  const own: Record<string | symbol, unknown> = { child };
+  const isOwn = (name: string | symbol): boolean => {
+    if (Object.hasOwn(own, name)) return true;
+    if (typeof name === "symbol" || !Object.hasOwn(inner().levels.values, name)) return false;
+    own[name] = method(name as Level);
+    return true;
+  };
+  return new Proxy(own, {
+    get: (_, name) => (name === UNTAGGED ? inner() : Reflect.get(isOwn(name) ? own : inner(), name)) as unknown,
+    set: (_, name, value) => Reflect.set(isOwn(name) ? own : inner(), name, value),
     has: (_, name) => name in inner(),
-  });
+    getOwnPropertyDescriptor: (_, name) => (isOwn(name) ? Reflect.getOwnPropertyDescriptor(own, name) : undefined),
+  }) as unknown as Logger;
+}
+
+/** The arguments of a call to pino, in any of its forms, with `fields` added. */
+function withFields(fields: Record<string, unknown>, args: unknown[]): unknown[] {
+  const [first, ...rest] = args;
+  if (first === undefined || first === null) return [fields, ...rest];
+  if (typeof first !== "object") return [fields, ...args];
+  return [Object.assign(fields, asFields(first)), ...rest];
+}
+
+/** pino gives an error, a request and a response each a field of its own. */
+function asFields(subject: object): object {
+  if (isError(subject)) return { err: subject };
+  if ("method" in subject && "headers" in subject && "socket" in subject) {
+    return stdSerializers.mapHttpRequest(subject as IncomingMessage);
+  }
+  return "setHeader" in subject ? stdSerializers.mapHttpResponse(subject as ServerResponse) : subject;
 }

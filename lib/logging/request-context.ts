@@ -9,7 +9,8 @@ export type RequestMiddleware = <T>(request: IncomingMessage, response: ServerRe
 /** Tags all that a request does with its `X-Request-Id`, or with a new one, and echoes that in the response. */
 export function requestContext(): RequestMiddleware {
   return (request, response, next) => {
-    const id = requestIdOf(request);
+    // Mounted twice, as in an app and its sub-app, it keeps the id that it made the first time.
+    const id = requestIdFrom(response.getHeader("X-Request-Id") ?? request.headers["x-request-id"]);
     response.setHeader("X-Request-Id", id);
     return withLogContext({ request_id: id }, () => {
       keepScope(request);
@@ -20,9 +21,12 @@ export function requestContext(): RequestMiddleware {
 }
 
 /** The header is anyone's to write. It is cut down as Rails cuts it, so that both arrive at the same id. */
-function requestIdOf(request: IncomingMessage): string {
-  const header = String(request.headers["x-request-id"] ?? "");
-  return header.replaceAll(/[^\w@-]/g, "").slice(0, MAX_REQUEST_ID_LENGTH) || randomUUID();
+function requestIdFrom(header: string | number | string[] = ""): string {
+  return (
+    String(header)
+      .replaceAll(/[^\w@-]/g, "")
+      .slice(0, MAX_REQUEST_ID_LENGTH) || randomUUID()
+  );
 }
 
 /** A stream's events come from the socket, which knows nothing of this request's scope. */
