@@ -19,6 +19,18 @@ export { FatalJobError, JobTimeoutError, ShutdownError } from "./job/errors.js";
 export type { JobOptions, PushOptions } from "./job/options.js";
 export { currentJob, type JobContext } from "./job/run.js";
 
+export {
+  JobCancelledError,
+  JobDeletedError,
+  JobExpiredError,
+  JobFailedError,
+  ResultError,
+  RunNotFoundError,
+  WaitTimeoutError,
+} from "./results/errors.js";
+export type { BulkDispatch, Dispatch, JobRun, RunStatus } from "./results/job-run.js";
+export { reportProgress } from "./results/progress.js";
+
 export { defineJob, remoteJob, type RemoteJob } from "./define/define-job.js";
 export { Job, type JobClass } from "./define/job-class.js";
 export type { Enqueuer, JobHandle } from "./define/types.js";

@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import type { Duration } from "../base/duration.js";
 import { enqueueBulk } from "../client/bulk.js";
 import { currentClient, type Client } from "../client/client.js";
@@ -6,6 +7,16 @@ import { dueAt, dueIn } from "../client/fields.js";
 import type { Template } from "../client/push.js";
 import { DEFINITION, type Definition } from "../job/definition.js";
 import { wireFields, type JobOptions, type PushOptions } from "../job/options.js";
+import {
+  AttachedRun,
+  bulkDispatchOf,
+  dispatchOf,
+  type BulkDispatch,
+  type Dispatch,
+  type JobRun,
+} from "../results/job-run.js";
+import { dispatched } from "../results/mark.js";
+import type { Subject } from "../results/wait.js";
 import type { Jid } from "../wire/values.js";
 import { checkPushOptions } from "./check-options.js";
 import { optionFeatures } from "./option-features.js";
@@ -22,6 +33,7 @@ export interface Style {
 export class Handle {
   readonly [DEFINITION]: Definition;
   readonly template: Template;
+  #dispatched: Template | undefined;
 
   constructor(
     definition: Definition,
@@ -54,6 +66,33 @@ export class Handle {
     return this.pushBulk(rows);
   }
 
+  dispatch(...args: unknown[]): Dispatch<unknown> {
+    return dispatchOf(this.push(args, undefined, this.#forDispatch), this.#subject);
+  }
+
+  dispatchIn(delay: number | Duration, ...args: unknown[]): Dispatch<unknown> {
+    const push = async () => this.push(args, dueIn(delay, this[DEFINITION].name), this.#forDispatch);
+    return dispatchOf(push(), this.#subject);
+  }
+
+  dispatchAt(time: Date, ...args: unknown[]): Dispatch<unknown> {
+    const push = async () => this.push(args, dueAt(time, this[DEFINITION].name), this.#forDispatch);
+    return dispatchOf(push(), this.#subject);
+  }
+
+  dispatchBulk(rows: readonly unknown[][]): BulkDispatch<unknown> {
+    return bulkDispatchOf(this.pushBulk(rows, this.#forDispatch), this.#subject);
+  }
+
+  attach(jid: Jid): JobRun<unknown> {
+    if (typeof jid !== "string" || !/^\S{1,255}$/.test(jid)) {
+      throw new TypeError(
+        `${this[DEFINITION].name}.attach: expected the jid that dispatch gave, but got ${inspect(jid)}`,
+      );
+    }
+    return new AttachedRun(jid, this.#subject);
+  }
+
   set(options: PushOptions): Handle {
     const definition = this[DEFINITION];
     return new Handle(definition, checkPushOptions(this.options, options, `${definition.name}.set`), this.style);
@@ -75,10 +114,30 @@ export class Handle {
       toWire && Array.isArray(rows) ? rows.map((row: unknown[]) => (Array.isArray(row) ? toWire(row) : row)) : rows;
     return enqueueBulk(this.client, template, wired);
   }
+
+  get #forDispatch(): Template {
+    return (this.#dispatched ??= dispatched(this.template, this.options));
+  }
+
+  get #subject(): Subject {
+    const { name, perform } = this[DEFINITION];
+    return { client: this.client, name, queue: this.template.fields.queue, isRemote: perform === undefined };
+  }
 }
 
 /** The methods that users call on a handle. */
-const METHODS = ["performAsync", "performIn", "performAt", "performBulk", "set"] as const;
+const METHODS = [
+  "performAsync",
+  "performIn",
+  "performAt",
+  "performBulk",
+  "dispatch",
+  "dispatchIn",
+  "dispatchAt",
+  "dispatchBulk",
+  "attach",
+  "set",
+] as const;
 
 /** Where something that stands for a handle, such as a job class, keeps it. */
 const HANDLE = Symbol.for("ts-sidekiq.handle");

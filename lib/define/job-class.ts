@@ -4,6 +4,7 @@ import type { Definition } from "../job/definition.js";
 import type { JobOptions, PushOptions } from "../job/options.js";
 import { currentJob, type JobContext, type Run } from "../job/run.js";
 import { logger } from "../logging/logger.js";
+import type { BulkDispatch, Dispatch, JobRun } from "../results/job-run.js";
 import { newJid } from "../wire/jid.js";
 import { DEFAULT_QUEUE } from "../wire/payload.js";
 import type { Jid, JsonArgs } from "../wire/values.js";
@@ -44,6 +45,15 @@ export interface JobStatics {
   performIn<C extends Performer>(this: C, delay: number | Duration, ...args: PerformArgs<C>): Promise<Jid | null>;
   performAt<C extends Performer>(this: C, time: Date, ...args: PerformArgs<C>): Promise<Jid | null>;
   performBulk<C extends Performer>(this: C, rows: readonly Readonly<PerformArgs<C>>[]): Promise<(Jid | null)[]>;
+  dispatch<C extends Performer>(this: C, ...args: PerformArgs<C>): Dispatch<PerformResult<C>>;
+  dispatchIn<C extends Performer>(
+    this: C,
+    delay: number | Duration,
+    ...args: PerformArgs<C>
+  ): Dispatch<PerformResult<C>>;
+  dispatchAt<C extends Performer>(this: C, time: Date, ...args: PerformArgs<C>): Dispatch<PerformResult<C>>;
+  dispatchBulk<C extends Performer>(this: C, rows: readonly Readonly<PerformArgs<C>>[]): BulkDispatch<PerformResult<C>>;
+  attach<C extends Performer>(this: C, jid: Jid): JobRun<PerformResult<C>>;
   set<C extends Performer>(this: C, options: PushOptions): JobHandle<PerformArgs<C>, PerformResult<C>>;
 }
 

@@ -1,5 +1,6 @@
 import type { Duration } from "../base/duration.js";
 import type { PushOptions } from "../job/options.js";
+import type { BulkDispatch, Dispatch, JobRun } from "../results/job-run.js";
 import type { Jid } from "../wire/values.js";
 
 // `any` is what lets a function of any parameters satisfy this, and `Parameters` read them back.
@@ -20,6 +21,14 @@ export interface Enqueuer<A extends unknown[]> {
 
 /** The handle of a job whose handler gives R. */
 export interface JobHandle<A extends unknown[], R> extends Enqueuer<A> {
+  /** Pushes now, and has the worker keep the result. */
+  dispatch(...args: A): Dispatch<R>;
+  dispatchIn(delay: number | Duration, ...args: A): Dispatch<R>;
+  dispatchAt(time: Date, ...args: A): Dispatch<R>;
+  /** Its `wait` gives the results in the order of the rows. */
+  dispatchBulk(rows: readonly Readonly<A>[]): BulkDispatch<R>;
+  /** Picks up a job that was dispatched earlier, by any process. */
+  attach(jid: Jid): JobRun<R>;
   set(options: PushOptions): JobHandle<A, R>;
 }
 

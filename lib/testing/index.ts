@@ -52,8 +52,8 @@ export async function drain(job?: object | string): Promise<number> {
 
 /** Forgets the waiting jobs: all of them, or those of one job or class name. */
 export function clear(job?: object | string): void {
-  const { pushes } = memory("clear");
-  for (const push of [...pushes].filter(matcher(job))) pushes.delete(push);
+  const backend = memory("clear");
+  for (const push of [...backend.pushes].filter(matcher(job))) backend.forget(push);
 }
 
 function use(next: Memory | undefined): void {

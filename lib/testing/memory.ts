@@ -2,47 +2,75 @@ import type { Backend, Push } from "../client/push.js";
 import type { Definition } from "../job/definition.js";
 import { isFailed } from "../job/outcome.js";
 import { Registry } from "../job/registry.js";
+import type { Run } from "../job/run.js";
+import { currentScope } from "../logging/scope.js";
+import { JobDeletedError } from "../results/errors.js";
 import { runHere } from "../server/run-here.js";
 import type { Jid } from "../wire/values.js";
+import { Clock } from "./clock.js";
+import { MemoryRuns } from "./memory-runs.js";
 
 /** Stands in for Redis and the workers. Jobs pass through the real encoder, decoder, middleware and log context. */
 export class Memory implements Backend {
   /** The jobs that wait, oldest first. */
   readonly pushes = new Set<Push>();
+  readonly runs: MemoryRuns;
   readonly #registry = new Registry();
+  readonly #clock = new Clock();
+  #ran = 0;
 
   constructor(
     private readonly isInline: boolean,
     jobs: object = [],
   ) {
     this.#registry.add(jobs, "jobs");
+    this.runs = new MemoryRuns(this, this.#clock);
   }
 
   async send(push: Push): Promise<Jid | null> {
-    if (this.isInline && this.#canRun(push)) await this.#run(push);
-    else this.pushes.add(push);
+    this.runs.pushed(push);
+    this.pushes.add(push);
+    if (this.isInline) {
+      const { run } = currentScope();
+      const goOn = run && this.#clock.waiting(run);
+      await this.#run(push).finally(goOn);
+    }
     return push.jid;
   }
 
   /** Runs the waiting jobs that match, and those that they enqueue. Says how many ran. */
   async drain(matches: (push: Push) => boolean): Promise<number> {
-    let count = 0;
-    for (const push of this.pushes) {
-      if (!matches(push) || !this.#canRun(push)) continue;
-      this.pushes.delete(push);
-      await this.#run(push);
-      count++;
-    }
-    return count;
+    const before = this.#ran;
+    for (const push of this.pushes) if (matches(push)) await this.#run(push);
+    return this.#ran - before;
   }
 
-  #canRun(push: Push): boolean {
-    return (originOf(push)?.perform ?? this.#registry.find(push.job)) !== undefined;
+  hurry(push: Push): void {
+    // Its failure reaches whoever waits for it.
+    this.#run(push).catch(() => {});
+  }
+
+  forget(push: Push): void {
+    if (!this.pushes.delete(push)) return;
+    this.runs.ended(push.jid, { kind: "dropped", error: new JobDeletedError(`${push.job.class} was cleared`) });
   }
 
   async #run(push: Push): Promise<void> {
-    const outcome = await runHere(push.text, { registry: this.#registry, definition: originOf(push) });
-    if (isFailed(outcome)) throw outcome.error;
+    const definition = originOf(push);
+    if (!(definition?.perform ?? this.#registry.find(push.job)) || !this.pushes.delete(push)) return;
+    this.#ran++;
+
+    let started: Run | undefined;
+    const admit = (run: Run): undefined => {
+      this.#clock.started((started = run));
+      this.runs.started(run);
+    };
+    const lendSlot = (run: Run): (() => void) => this.#clock.waiting(run);
+    const outcome = await runHere(push.text, { registry: this.#registry, definition, admitters: [admit], lendSlot });
+    this.runs.ended(push.jid, outcome);
+    if (started) this.#clock.ended(started);
+    // A dispatched job's failure belongs to its wait.
+    if (isFailed(outcome) && !push.template.takesStandIn) throw outcome.error;
   }
 }
 

@@ -9,8 +9,9 @@ export class Refusal extends Error {
     super(message);
   }
 
-  describe(): string {
-    if (this.fault === "size") return `the payload ${this.message}`;
+  /** `whole` names what was being encoded. */
+  describe(whole: string = "the payload"): string {
+    if (this.fault === "size") return `${whole} ${this.message}`;
     const steps = this.steps.toReversed();
     if (this.fault === "value") return `${pathOf(steps)} ${this.message}`;
     const repeat = steps.findIndex((step, index) => steps.findIndex(({ holder }) => holder === step.holder) < index);

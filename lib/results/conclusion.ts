@@ -1,0 +1,41 @@
+import type { Outcome } from "../job/outcome.js";
+import type { Run } from "../job/run.js";
+import { logger } from "../logging/logger.js";
+import type { State } from "../redis/results/record.js";
+import type { Payload } from "../wire/payload.js";
+import { thrownEnding, valueEnding, verdictEnding } from "./ending.js";
+import { JobCancelledError, type ResultError } from "./errors.js";
+
+export interface Conclusion {
+  readonly state: State;
+  readonly ending: Buffer;
+}
+
+/** What the waiters are told of a job with this outcome, or undefined if it is going to run again. */
+export function conclusionOf(job: Payload, outcome: Outcome, run?: Run): Conclusion | undefined {
+  switch (outcome.kind) {
+    case "done":
+      return finished(job, outcome.value, run);
+    case "dead":
+    case "discard":
+      return { state: "failed", ending: thrownEnding(outcome.error) };
+    case "dropped":
+      return {
+        state: outcome.error instanceof JobCancelledError ? "cancelled" : "failed",
+        ending: verdictEnding(outcome.error),
+      };
+    default:
+      return undefined;
+  }
+}
+
+/** The work is done either way, so a value that cannot be sent fails the wait and not the job. */
+function finished(job: Payload, value: unknown, run?: Run): Conclusion {
+  const format = job.result_format === "json" ? "json" : "msgpack";
+  try {
+    return { state: "done", ending: valueEnding(value, `Cannot send the result of ${job.class}`, format) };
+  } catch (error) {
+    (run?.logger ?? logger).error({ err: error }, "the job finished, but its result cannot be sent");
+    return { state: "failed", ending: verdictEnding(error as ResultError) };
+  }
+}

@@ -1,0 +1,89 @@
+import type { Duration } from "../base/duration.js";
+import type { State } from "../redis/results/record.js";
+import { decodeJson } from "../wire/decode.js";
+import type { Jid } from "../wire/values.js";
+import { errorOf } from "./ending.js";
+import { JobCancelledError, RunNotFoundError } from "./errors.js";
+import { storeOf } from "./store.js";
+import { readTimeout, waitFor, type Subject } from "./wait.js";
+
+export interface Waitable<R> {
+  /**
+   * The result, or the job's error once it is dead. A bare number is milliseconds. The timeout ends the wait and
+   * leaves the job. It defaults to a minute, and to 30 days in a workflow.
+   */
+  wait(timeout?: number | Duration, options?: { signal?: AbortSignal }): Promise<R>;
+}
+
+export interface RunStatus {
+  readonly state: State;
+  /** When a job that is scheduled or retrying is due. */
+  readonly dueAt?: Date;
+  /** What the job last gave to `reportProgress`. */
+  readonly progress?: unknown;
+  /** What a wait rejects with, for a job that failed or was cancelled. */
+  readonly error?: Error;
+}
+
+/** A job that was dispatched. */
+export interface JobRun<R> extends Waitable<R> {
+  readonly jid: Jid;
+  status(): Promise<RunStatus>;
+  /** A waiting job never starts, and a running one's signal aborts. False if it had already ended. */
+  cancel(): Promise<boolean>;
+}
+
+/** Await it for the run, or call `wait` on it for the result. */
+export type Dispatch<R> = Promise<JobRun<R>> & Waitable<R>;
+export type BulkDispatch<R> = Promise<JobRun<R>[]> & Waitable<R[]>;
+
+export class AttachedRun implements JobRun<unknown> {
+  readonly #subject: Subject;
+
+  constructor(
+    readonly jid: Jid,
+    subject: Subject,
+  ) {
+    this.#subject = subject;
+  }
+
+  async wait(timeout?: number | Duration, { signal }: { signal?: AbortSignal } = {}): Promise<unknown> {
+    return (await waitFor({ subject: this.#subject, jids: [this.jid], timeoutMs: readTimeout(timeout), signal }))[0];
+  }
+
+  async status(): Promise<RunStatus> {
+    const record = await storeOf(this.#subject.client).read(this.jid);
+    if (!record) throw new RunNotFoundError(this.jid);
+    const { state, dueAt, progress, ending } = record;
+    return {
+      state,
+      ...(dueAt !== undefined && { dueAt: new Date(dueAt) }),
+      ...(progress !== undefined && { progress: decodeJson(progress) }),
+      ...(ending && state !== "done" && { error: errorOf(ending, this.jid) }),
+    };
+  }
+
+  cancel(): Promise<boolean> {
+    return storeOf(this.#subject.client).cancel(this.jid);
+  }
+}
+
+export function dispatchOf(pushed: Promise<Jid | null>, subject: Subject): Dispatch<unknown> {
+  const attached = pushed.then((jid) => new AttachedRun(orStopped(jid, subject), subject));
+  const wait: Waitable<unknown>["wait"] = (timeout, options) => attached.then((run) => run.wait(timeout, options));
+  return Object.assign(attached, { wait });
+}
+
+export function bulkDispatchOf(pushed: Promise<(Jid | null)[]>, subject: Subject): BulkDispatch<unknown> {
+  const attached = pushed.then((jids) => jids.map((jid) => new AttachedRun(orStopped(jid, subject), subject)));
+  const wait: Waitable<unknown[]>["wait"] = async (timeout, { signal } = {}) => {
+    const jids = (await attached).map(({ jid }) => jid);
+    return waitFor({ subject, jids, timeoutMs: readTimeout(timeout), signal });
+  };
+  return Object.assign(attached, { wait });
+}
+
+function orStopped(jid: Jid | null, { name }: Subject): Jid {
+  if (jid === null) throw new JobCancelledError(`${name} was not dispatched, because client middleware stopped it`);
+  return jid;
+}
