@@ -32,6 +32,9 @@ const requestSchema = optionsSchema({
   interactions: v.optional(v.lazy((given) => (typeof given === "boolean" ? v.boolean() : callbacksSchema))),
 });
 
+/** The middleware may be mounted twice, as in an app and its sub-app. */
+const recorded = new WeakSet<IncomingMessage>();
+
 /** Tags all that a request does with its `X-Request-Id`, or with a new one, and echoes that in the response. */
 export function requestContext<Request extends IncomingMessage = IncomingMessage>(
   options: RequestOptions<Request> = {},
@@ -43,7 +46,8 @@ export function requestContext<Request extends IncomingMessage = IncomingMessage
   const callbacks = interactions === true ? {} : interactions;
   return (request, response, next) =>
     tag(request, response, () => {
-      if (tolerate(() => callbacks.skip?.(request))) return next();
+      if (recorded.has(request) || tolerate(() => callbacks.skip?.(request))) return next();
+      recorded.add(request);
       const open = new RequestInteraction((ask) => describe(request, response, callbacks, ask));
       if (response.destroyed) open.finish(response);
       else response.once("close", () => open.finish(response));

@@ -39,7 +39,7 @@ export abstract class Trail implements PushWitness {
     this.refresh?.();
     this.prepare?.(push.client);
     const { id } = this.current;
-    job.interaction = { ...this.mark, id: job.request_id === id ? undefined : id };
+    job.interaction = job.request_id === id ? this.mark : { ...this.mark, id };
     push.witness = this;
   };
 

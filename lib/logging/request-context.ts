@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { EventEmitter } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { MAX_REQUEST_ID_LENGTH, withLogContext } from "./context.js";
-import { currentScope, withScope } from "./scope.js";
+import { currentScope, withScope, type Scope } from "./scope.js";
 
 export type RequestMiddleware = <T>(request: IncomingMessage, response: ServerResponse, next: () => T) => T;
 
@@ -29,9 +29,13 @@ function requestIdFrom(header: string | number | string[] = ""): string {
   );
 }
 
-/** A stream's events come from the socket, which knows nothing of this request's scope. */
-export function keepScope(emitter: EventEmitter): void {
-  const scope = currentScope();
+const KEPT = Symbol.for("ts-sidekiq.kept-scope");
+
+/** A stream's events come from the socket, which knows nothing of this request's scope. The last call holds. */
+export function keepScope(emitter: EventEmitter & { [KEPT]?: Scope }): void {
+  const isWrapped = KEPT in emitter;
+  emitter[KEPT] = currentScope();
+  if (isWrapped) return;
   const emit = emitter.emit.bind(emitter);
-  emitter.emit = (event, ...args: unknown[]) => withScope(scope, () => emit(event, ...args));
+  emitter.emit = (event, ...args: unknown[]) => withScope(emitter[KEPT]!, () => emit(event, ...args));
 }

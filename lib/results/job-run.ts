@@ -1,4 +1,5 @@
 import type { Duration } from "../base/duration.js";
+import { currentScope } from "../logging/scope.js";
 import type { State } from "../redis/results/record.js";
 import { decodeJson } from "../wire/decode.js";
 import type { Jid } from "../wire/values.js";
@@ -37,8 +38,21 @@ export interface JobRun<R> extends Waitable<R> {
 export type Dispatch<R> = Promise<JobRun<R>> & Waitable<R>;
 export type BulkDispatch<R> = Promise<JobRun<R>[]> & Waitable<R[]>;
 
+/** Keeps pushes back after it has answered them with a jid. */
+export interface Holder {
+  /** Waits until the job is pushed, and gives its jid or its stand-in's. It rejects if that cannot happen. */
+  follow(jid: Jid): Promise<Jid>;
+}
+
+declare module "../logging/scope.js" {
+  interface Scope {
+    readonly holder?: Holder;
+  }
+}
+
 export class AttachedRun implements JobRun<unknown> {
   readonly #subject: Subject;
+  readonly #holder = currentScope().holder;
 
   constructor(
     readonly jid: Jid,
@@ -48,11 +62,12 @@ export class AttachedRun implements JobRun<unknown> {
   }
 
   async wait(timeout?: number | Duration, { signal }: { signal?: AbortSignal } = {}): Promise<unknown> {
-    return (await waitFor({ subject: this.#subject, jids: [this.jid], timeoutMs: readTimeout(timeout), signal }))[0];
+    const jid = this.#holder ? await this.#holder.follow(this.jid) : this.jid;
+    return (await waitFor({ subject: this.#subject, jids: [jid], timeoutMs: readTimeout(timeout), signal }))[0];
   }
 
   async status(): Promise<RunStatus> {
-    const record = await storeOf(this.#subject.client).read(this.jid);
+    const record = await storeOf(this.#subject.client).read((await this.#holder?.follow(this.jid)) ?? this.jid);
     if (!record) throw new RunNotFoundError(this.jid);
     const { state, dueAt, progress, ending } = record;
     return {
@@ -63,8 +78,8 @@ export class AttachedRun implements JobRun<unknown> {
     };
   }
 
-  cancel(): Promise<boolean> {
-    return storeOf(this.#subject.client).cancel(this.jid);
+  async cancel(): Promise<boolean> {
+    return storeOf(this.#subject.client).cancel(this.#holder ? await this.#holder.follow(this.jid) : this.jid);
   }
 }
 
@@ -76,8 +91,10 @@ export function dispatchOf(pushed: Promise<Jid | null>, subject: Subject): Dispa
 
 export function bulkDispatchOf(pushed: Promise<(Jid | null)[]>, subject: Subject): BulkDispatch<unknown> {
   const attached = pushed.then((jids) => jids.map((jid) => new AttachedRun(orStopped(jid, subject), subject)));
+  const { holder } = currentScope();
   const wait: Waitable<unknown[]>["wait"] = async (timeout, { signal } = {}) => {
-    const jids = (await attached).map(({ jid }) => jid);
+    let jids = (await attached).map(({ jid }) => jid);
+    if (holder) jids = await Promise.all(jids.map((jid) => holder.follow(jid)));
     return waitFor({ subject, jids, timeoutMs: readTimeout(timeout), signal });
   };
   return Object.assign(attached, { wait });

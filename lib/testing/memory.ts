@@ -1,4 +1,5 @@
 import type { Backend, Push } from "../client/push.js";
+import { resumeInteraction } from "../interactions/tracking.js";
 import type { Definition } from "../job/definition.js";
 import { isFailed } from "../job/outcome.js";
 import { Registry } from "../job/registry.js";
@@ -66,7 +67,12 @@ export class Memory implements Backend {
       this.runs.started(run);
     };
     const lendSlot = (run: Run): (() => void) => this.#clock.waiting(run);
-    const outcome = await runHere(push.text, { registry: this.#registry, definition, admitters: [admit], lendSlot });
+    const outcome = await runHere(push.text, {
+      registry: this.#registry,
+      definition,
+      admitters: [resumeInteraction, admit],
+      lendSlot,
+    });
     this.runs.ended(push.jid, outcome);
     if (started) this.#clock.ended(started);
     // A dispatched job's failure belongs to its wait.
