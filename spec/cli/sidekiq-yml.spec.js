@@ -1,0 +1,92 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { renderErb } from "#lib/cli/config/erb.js";
+import { environmentName, readSidekiqYml } from "#lib/cli/config/sidekiq-yml.js";
+import { fixture, tempDir } from "../support/files.js";
+import { useRedis } from "../support/redis.js";
+import { runRuby } from "../support/ruby.js";
+
+const SAMPLE = fixture("rails/sidekiq.yml");
+
+async function read(text, env = {}) {
+  const path = join(await tempDir({ "sidekiq.yml": text }), "sidekiq.yml");
+  return JSON.parse(JSON.stringify({ ...readSidekiqYml(path, "production", env), unhonoured: undefined }));
+}
+
+describe("sidekiq.yml", () => {
+  const redis = useRedis({ configure: false });
+  const queues = [["critical", 3], ["default", 2], "low"];
+
+  it("lays the environment's section over the rest", () => {
+    assert.deepEqual(readSidekiqYml(SAMPLE, "development", {}), { queues, concurrency: 5, timeout: "8000ms", unhonoured: [] });
+    assert.deepEqual(readSidekiqYml(SAMPLE, "production", { WORKERS: "7" }), {
+      queues,
+      concurrency: 7,
+      timeout: "8000ms",
+      tag: "shop",
+      capsules: { serial: { queues: ["ledger"], concurrency: 1 } },
+      unhonoured: [],
+    });
+  });
+
+  it("chooses the environment as Sidekiq does, and then by NODE_ENV", () => {
+    const all = [{}, { NODE_ENV: "a" }, { NODE_ENV: "a", RAILS_ENV: "b" }, { RAILS_ENV: "b", APP_ENV: "c" }];
+    assert.deepEqual(all.map(environmentName), ["development", "a", "b", "c"]);
+  });
+
+  it("reads the same however the file was saved", async () => {
+    const text = readFileSync(SAMPLE, "utf8");
+    for (const variant of [`\uFEFF${text}`, text.replaceAll("\n", "\r\n"), text.replaceAll(/^( *):/gm, "$1"), `${text}...\n`])
+      assert.deepEqual(await read(variant), await read(text));
+  });
+
+  for (const [text, expected] of [
+    ["", {}],
+    ["queues: mail\nconcurrency: '3'\nlabels: eu", { queues: ["mail"], concurrency: 3, labels: ["eu"] }],
+    [':queues: [[:a, "2"], [b], "c, 3", [d, 0], 2024]', { queues: [["a", 2], "b", ["c", 3], "d", "2024"] }],
+    [':concurrency: <%= ENV["UNSET"] %>\n:production:\n:verbose: no', { verbose: false }],
+    ["concurrency: 1\nconcurrency: 2\nstaging:\n  concurrency: many", { concurrency: 2 }],
+    ["base: &base\n  :concurrency: 1\nproduction:\n  concurrency: 2\n  <<: *base", { concurrency: 1 }],
+    ["a: &a {tag: a}\nb: &b {tag: b, timeout: 1}\nc: &c {concurrency: 2}\n<<: [*a, *b]\n<<: *c", { tag: "a", timeout: "1000ms", concurrency: 2 }],
+    ["# tag: <%= Rails.env %>\n<%# a note -%>\ntimeout: 0.5", { timeout: "500ms" }],
+  ]) {
+    it(`reads ${JSON.stringify(text)}`, async () => assert.deepEqual(await read(text), expected));
+  }
+
+  for (const [text, message] of [
+    ["\n\n:concurrency: <%= Etc.nprocessors %>", /sidekiq.yml, line 3: <%= Etc.nprocessors %> needs Ruby/],
+    ["queues:\n<% if true %>\n - a\n<% end %>", /line 2: <% if true %> needs Ruby/],
+    ['tag: <%= "#{1}" %>', /line 1: .* needs Ruby/],
+    ['tag: <%= ENV["A"]\nqueues: [a]', /line 1: .* needs Ruby/],
+    ['tag: <%= ENV.fetch("TAG") %>', /line 1: .* has no default, and TAG is not set/],
+    ["queues:\n\t- a", /is not valid YAML: .* line 2/],
+    ["queues:\n  - a: 2", /"queues.0" must be a queue, as in default, \[default, 2\]/],
+    ["queues: [[a, heavy]]", /"queues.0.1" must be a whole number/],
+    ["queues: []", /needs at least one queue/],
+    ["concurrency: 0", /"concurrency" must be a whole number from 1 to 10000, but got 0/],
+    ["capsules:\n  one:\n    concurrency: 1", /"capsules.one.queues" is required/],
+    ["production: &a\n  <<: *a", /in a cycle/],
+    ["- default", /expected settings/],
+    [Buffer.from("\uFEFFconcurrency: 5", "utf16le"), /cannot read it as UTF-8/],
+  ]) {
+    it(`refuses ${JSON.stringify(String(text))}`, () => assert.rejects(read(text), { name: "UsageError", message }));
+  }
+
+  it("looks up ENV just as Ruby's ERB does", async () => {
+    const env = { SET: "12", BLANK: "" };
+    const forms = ["SET", "BLANK", "UNSET"].flatMap((name) => [
+      `<%= ENV["${name}"] %>`,
+      `<%=ENV['${name}']||5%>`,
+      `<%= ENV.fetch("${name}", 1_000) -%>\nx`,
+      `<%= ENV.fetch "${name}", "a" %>`,
+      `<%= ENV.fetch("${name}") { ENV.fetch("SET") }.to_i %>`,
+      `<%= (ENV["${name}"] || ENV["UNSET"] || "3").to_i %>`,
+      `<%= ENV["${name}"].presence || 4 %>`,
+      `<%= ENV["${name}"]&.to_i || 4 %> <%= ENV["${name}"].to_i %>`,
+      `<%= Integer(ENV["${name}"].presence || 6) %> <%% kept`,
+    ]);
+    const code = 'require "erb"; require "active_support/all"; input.map { |form| ERB.new(form, trim_mode: "-").result }';
+    assert.deepEqual(forms.map((form) => renderErb(form, "file", env)), await runRuby(redis, code, { input: forms, env }));
+  });
+});
