@@ -33,8 +33,10 @@ export function globalId(app: string, model: string, id: string | number | bigin
 export function globalId(...parts: (string | number | bigint)[]): GlobalId {
   const [first, name, key] = parts;
   const isWhole = typeof key === "string" || typeof key === "bigint" || Number.isSafeInteger(key);
-  const uri = parts.length === 1 ? String(first) : `gid://${first}/${name}/${isWhole ? encodeURIComponent(String(key)) : ""}`;
-  const [, app, model, id] = /^gid:\/\/([\w.-]+)\/([A-Z][\w:]*)\/((?:[\w!$&'()*+,./:;=@~-]|%[\da-fA-F]{2})+)(?:\?\S*)?$/.exec(uri) ?? [];
+  const uri =
+    parts.length === 1 ? String(first) : `gid://${first}/${name}/${isWhole ? encodeURIComponent(String(key)) : ""}`;
+  const [, app, model, id] =
+    /^gid:\/\/([\w.-]+)\/([A-Z][\w:]*)\/((?:[\w!$&'()*+,./:;=@~-]|%[\da-fA-F]{2})+)(?:\?\S*)?$/.exec(uri) ?? [];
   if (id === undefined) {
     throw new TypeError(
       `globalId() takes "gid://app/Model/id", or an app, a model and an id, but got ${parts.map((part) => inspect(part)).join(", ")}`,
@@ -65,7 +67,11 @@ export type Serializable<T> = unknown extends T
     ? T
     : T extends Keywords<infer Fields>
       ? Keywords<{ readonly [K in keyof Fields]: Serializable<Fields[K]> }>
-      : T extends ((...args: never[]) => unknown) | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown> | ArrayBufferView
+      : T extends
+            | ((...args: never[]) => unknown)
+            | ReadonlyMap<unknown, unknown>
+            | ReadonlySet<unknown>
+            | ArrayBufferView
         ? Json<T, "ruby">
         : T extends object
           ? { readonly [K in keyof T]: Serializable<T[K]> }

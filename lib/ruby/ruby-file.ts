@@ -5,9 +5,13 @@ import { handedBack } from "../redis/ruby/keys.js";
 /** The compiler copies only TypeScript, so the package ships this one file from lib/. */
 const TEMPLATE = new URL("../../lib/ruby/ts_sidekiq.rb", import.meta.url);
 
+/** How a Ruby process shows, on Sidekiq's Busy page and to `doctor`, that it has loaded the file. */
+export const RUBY_FILE_LABEL = "ts_sidekiq.rb";
+
 /** What Ruby and Node must agree on is written once, here in Node, and stands in the template as `{{NAME}}`. */
 const SHARED: Readonly<Record<string, string>> = {
   VERSION,
+  LABEL: RUBY_FILE_LABEL,
   HANDED_BACK: handedBack(""),
 };
 

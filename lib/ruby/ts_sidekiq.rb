@@ -110,7 +110,7 @@ module TsSidekiq
       beside = "{{HANDED_BACK}}#{queue}"
       Sidekiq.redis do |redis|
         redis.multi do |transaction|
-          transaction.lpush("queue:#{beside}", Sidekiq.dump_json(job))
+          transaction.lpush("queue:#{beside}", Sidekiq.dump_json(job.merge("handed_back" => true)))
           transaction.sadd("queues", [beside])
         end
       end
@@ -124,6 +124,7 @@ module TsSidekiq
     config.client_middleware.add(StampContext)
     config.server_middleware.prepend(CarryContext)
     config.server_middleware.prepend(HandBack)
+    (config.respond_to?(:[]) ? config : config.options)[:labels] << "{{LABEL}}"
   end
   Rails.application.config.middleware.use(RequestId) if defined?(Rails.application) && Rails.application
 end

@@ -19,7 +19,12 @@ describe("sidekiq.yml", () => {
   const queues = [["critical", 3], ["default", 2], "low"];
 
   it("lays the environment's section over the rest", () => {
-    assert.deepEqual(readSidekiqYml(SAMPLE, "development", {}), { queues, concurrency: 5, timeout: "8000ms", unhonoured: [] });
+    assert.deepEqual(readSidekiqYml(SAMPLE, "development", {}), {
+      queues,
+      concurrency: 5,
+      timeout: "8000ms",
+      unhonoured: [],
+    });
     assert.deepEqual(readSidekiqYml(SAMPLE, "production", { WORKERS: "7" }), {
       queues,
       concurrency: 7,
@@ -37,7 +42,12 @@ describe("sidekiq.yml", () => {
 
   it("reads the same however the file was saved", async () => {
     const text = readFileSync(SAMPLE, "utf8");
-    for (const variant of [`\uFEFF${text}`, text.replaceAll("\n", "\r\n"), text.replaceAll(/^( *):/gm, "$1"), `${text}...\n`])
+    for (const variant of [
+      `\uFEFF${text}`,
+      text.replaceAll("\n", "\r\n"),
+      text.replaceAll(/^( *):/gm, "$1"),
+      `${text}...\n`,
+    ])
       assert.deepEqual(await read(variant), await read(text));
   });
 
@@ -48,7 +58,10 @@ describe("sidekiq.yml", () => {
     [':concurrency: <%= ENV["UNSET"] %>\n:production:\n:verbose: no', { verbose: false }],
     ["concurrency: 1\nconcurrency: 2\nstaging:\n  concurrency: many", { concurrency: 2 }],
     ["base: &base\n  :concurrency: 1\nproduction:\n  concurrency: 2\n  <<: *base", { concurrency: 1 }],
-    ["a: &a {tag: a}\nb: &b {tag: b, timeout: 1}\nc: &c {concurrency: 2}\n<<: [*a, *b]\n<<: *c", { tag: "a", timeout: "1000ms", concurrency: 2 }],
+    [
+      "a: &a {tag: a}\nb: &b {tag: b, timeout: 1}\nc: &c {concurrency: 2}\n<<: [*a, *b]\n<<: *c",
+      { tag: "a", timeout: "1000ms", concurrency: 2 },
+    ],
     ["# tag: <%= Rails.env %>\n<%# a note -%>\ntimeout: 0.5", { timeout: "500ms" }],
   ]) {
     it(`reads ${JSON.stringify(text)}`, async () => assert.deepEqual(await read(text), expected));
@@ -86,7 +99,11 @@ describe("sidekiq.yml", () => {
       `<%= ENV["${name}"]&.to_i || 4 %> <%= ENV["${name}"].to_i %>`,
       `<%= Integer(ENV["${name}"].presence || 6) %> <%% kept`,
     ]);
-    const code = 'require "erb"; require "active_support/all"; input.map { |form| ERB.new(form, trim_mode: "-").result }';
-    assert.deepEqual(forms.map((form) => renderErb(form, "file", env)), await runRuby(redis, code, { input: forms, env }));
+    const code =
+      'require "erb"; require "active_support/all"; input.map { |form| ERB.new(form, trim_mode: "-").result }';
+    assert.deepEqual(
+      forms.map((form) => renderErb(form, "file", env)),
+      await runRuby(redis, code, { input: forms, env }),
+    );
   });
 });

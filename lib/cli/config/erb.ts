@@ -32,14 +32,19 @@ export function renderErb(source: string, path: string, env: Environment): strin
     } catch (error) {
       if (!(error instanceof ErbError)) throw error;
       const line = source.slice(0, offset).split("\n").length;
-      throw new UsageError(`${path}, line ${line}: ${tag.trim().split("\n")[0]!.trim().slice(0, 120)} ${error.message}`);
+      throw new UsageError(
+        `${path}, line ${line}: ${tag.trim().split("\n")[0]!.trim().slice(0, 120)} ${error.message}`,
+      );
     }
   });
 }
 
 /** Whatever Ruby would print there, YAML then ignores. */
 function isInComment(source: string, offset: number): boolean {
-  return source.slice(source.lastIndexOf("\n", offset) + 1, offset).trimStart().startsWith("#");
+  return source
+    .slice(source.lastIndexOf("\n", offset) + 1, offset)
+    .trimStart()
+    .startsWith("#");
 }
 
 function unsupported(): ErbError {
@@ -132,7 +137,8 @@ class Parser {
 function integer(term: Term): Term {
   return () => {
     const value = term();
-    if (!/^\s*\d+\s*$/.test(String(value))) throw new ErbError(`needs a whole number, but got ${JSON.stringify(value)}.`);
+    if (!/^\s*\d+\s*$/.test(String(value)))
+      throw new ErbError(`needs a whole number, but got ${JSON.stringify(value)}.`);
     return Number(value);
   };
 }

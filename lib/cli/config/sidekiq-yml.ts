@@ -18,21 +18,33 @@ const UNHONOURED = ["max_retries", "dead_max_jobs", "dead_timeout_in_seconds"];
 
 /** A Ruby symbol, such as `:default`, means the same as its name. */
 const bare = (text: string): string => text.replace(/^:/, "");
-const digits = (value: unknown): unknown => (typeof value === "string" && /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value);
+const digits = (value: unknown): unknown =>
+  typeof value === "string" && /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value;
 
 const word = v.pipe(
   v.union([v.string(), v.number()], "must be a word"),
   v.transform((value) => bare(String(value))),
 );
-const number = <S extends v.GenericSchema<number>>(schema: S) => v.pipe(v.unknown(), v.transform(digits), schema as v.GenericSchema<unknown, number>);
+const number = <S extends v.GenericSchema<number>>(schema: S) =>
+  v.pipe(v.unknown(), v.transform(digits), schema as v.GenericSchema<unknown, number>);
 /** Ruby's `Array()`. */
 const list = <S extends v.GenericSchema>(item: S) =>
-  v.pipe(v.unknown(), v.transform((value): unknown => (Array.isArray(value) ? value : [value])), v.array(item));
+  v.pipe(
+    v.unknown(),
+    v.transform((value): unknown => (Array.isArray(value) ? value : [value])),
+    v.array(item),
+  );
 
 const QUEUE_FORMS = 'must be a queue, as in default, [default, 2] or "default,2"';
 const queue = v.pipe(
   v.union([v.string(), v.number(), v.array(v.unknown())], QUEUE_FORMS),
-  v.transform((given) => (Array.isArray(given) ? given : String(given).split(",").map((part) => part.trim()))),
+  v.transform((given) =>
+    Array.isArray(given)
+      ? given
+      : String(given)
+          .split(",")
+          .map((part) => part.trim()),
+  ),
   v.strictTuple([v.pipe(word, nameSchema), v.nullish(number(wholeNumberSchema(0)))], QUEUE_FORMS),
   v.transform(([name, weight]): string | [string, number] => (weight ? [name, weight] : name)),
 );
@@ -51,11 +63,18 @@ const settingsSchema = v.object({
   ),
   tag: v.optional(word),
   labels: v.optional(list(word)),
-  verbose: v.optional(v.pipe(v.unknown(), v.transform((value) => !/^(false|no|off)$/i.test(String(value))))),
+  verbose: v.optional(
+    v.pipe(
+      v.unknown(),
+      v.transform((value) => !/^(false|no|off)$/i.test(String(value))),
+    ),
+  ),
   capsules: v.optional(
     v.record(
       v.string(),
-      v.object({ queues, concurrency }, (issue) => (issue.expected === "Object" ? "must hold queues and a concurrency" : "is required")),
+      v.object({ queues, concurrency }, (issue) =>
+        issue.expected === "Object" ? "must hold queues and a concurrency" : "is required",
+      ),
       "must hold capsules by name",
     ),
   ),
@@ -76,11 +95,17 @@ export function readSidekiqYml(path: string, environment: string, env: Environme
   if (isMapping(settings.capsules)) {
     const capsules = Object.entries(settings.capsules);
     settings.capsules = Object.fromEntries(
-      capsules.map(([name, capsule]) => [bare(name), isMapping(capsule) ? withoutNil(settingsIn(capsule, path)) : capsule]),
+      capsules.map(([name, capsule]) => [
+        bare(name),
+        isMapping(capsule) ? withoutNil(settingsIn(capsule, path)) : capsule,
+      ]),
     );
   }
   try {
-    return { ...validate(settingsSchema, withoutNil(settings), path), unhonoured: UNHONOURED.filter((name) => name in settings) };
+    return {
+      ...validate(settingsSchema, withoutNil(settings), path),
+      unhonoured: UNHONOURED.filter((name) => name in settings),
+    };
   } catch (thrown) {
     throw new UsageError(toError(thrown).message);
   }
@@ -123,9 +148,13 @@ function isMapping(value: unknown): value is object {
 function settingsIn(value: unknown, where: string, depth = 0): Record<string, unknown> {
   if (value === null || value === undefined) return {};
   if (!isMapping(value)) throw new UsageError(`${where}: expected settings, such as "concurrency: 5"`);
-  if (depth > MOST_MERGED) throw new UsageError(`${where}: merges are nested past ${MOST_MERGED} levels, or in a cycle`);
+  if (depth > MOST_MERGED)
+    throw new UsageError(`${where}: merges are nested past ${MOST_MERGED} levels, or in a cycle`);
   const merged = (sources: unknown): [string, unknown][] =>
-    [sources].flat().toReversed().flatMap((source) => Object.entries(settingsIn(source, where, depth + 1)));
+    [sources]
+      .flat()
+      .toReversed()
+      .flatMap((source) => Object.entries(settingsIn(source, where, depth + 1)));
   return Object.fromEntries(
     Object.entries(value).flatMap(([key, member]) => (key.startsWith(MERGE) ? merged(member) : [[bare(key), member]])),
   );

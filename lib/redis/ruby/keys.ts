@@ -7,3 +7,12 @@ import { PREFIX } from "../keys.js";
 export function handedBack(queue: string): string {
   return `${PREFIX}${queue}`;
 }
+
+export const sharing = {
+  /** Sorted set, with a TTL: what each kind of process serves, by when it stops being expected back. */
+  sharers: `${PREFIX}sharers`,
+  /** Exists for a few seconds after a worker has read the heartbeats, so that the others need not. */
+  surveyed: `${PREFIX}surveyed`,
+  /** Hash, with a TTL: how far from its front a queue is known to hold nothing that a rule takes. */
+  sifted: (rule: string, queue: string) => `${PREFIX}sifted:${rule}:${queue}`,
+} as const;
