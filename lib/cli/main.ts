@@ -13,7 +13,6 @@ const commands = [workerCommand, rubyCommand, statusCommand] as readonly unknown
 
 /** Runs the command line and ends the process, since the user's modules may hold it open. */
 export async function main(words: readonly string[]): Promise<never> {
-  process.setSourceMapsEnabled(true);
   let status = 0;
   try {
     let parser = baseParser(words);
