@@ -33,7 +33,9 @@ export const systems = {
     async inFlight(redis) {
       // Imported here, so that the peers run without a build.
       const { fleet } = await import("#lib/redis/keys.js");
-      return total(await redis.zRange(fleet.leases, 0, -1), (identity) => redis.hLen(fleet.inFlight(identity)));
+      // Each hash also says whose turn it is.
+      const held = async (identity) => Math.max(0, (await redis.hLen(fleet.inFlight(identity))) - 1);
+      return total(await redis.zRange(fleet.leases, 0, -1), held);
     },
   },
   lpush: { command: node("own/lpush.js"), ...sidekiqKeys },

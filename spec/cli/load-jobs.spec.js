@@ -20,7 +20,11 @@ describe("ts-sidekiq -r", () => {
 
   async function valueOf(files, paths = ["jobs.ts"]) {
     const cwd = await project(files);
-    const worker = await startWorker(redis, paths.flatMap((path) => ["-r", path]), { cwd });
+    const worker = await startWorker(
+      redis,
+      paths.flatMap((path) => ["-r", path]),
+      { cwd },
+    );
     await pushRaw(redis, {});
     const line = await worker.waitForLog({ msg: /^(probed|fail)$/ });
     assert.equal(line.err, undefined);
@@ -57,7 +61,13 @@ describe("ts-sidekiq -r", () => {
           { using _ = { [Symbol.dispose]: () => (isDisposed = true) }; }`;
         const values = "[Colour[1], Size.Large, Tally.count, new Box(4).area(), Box.mark, Box.name, isDisposed]";
         assert.deepEqual(await valueIn({ "jobs.ts": probe(values, head), "types.ts": "export interface Shape {}" }), [
-          "Green", "L", 2, ["method", 8], "Box", "Box", true,
+          "Green",
+          "L",
+          2,
+          ["method", 8],
+          "Box",
+          "Box",
+          true,
         ]);
       });
 
@@ -84,7 +94,11 @@ describe("ts-sidekiq -r", () => {
           assert.deepEqual(await valueIn({ "jobs.ts": probe(values, head), "tsconfig.json": { compilerOptions } }), [
             ["name:undefined", "undefined:number", "undefined:undefined"],
             emitDecoratorMetadata ? ["String", "Number", [], "Function", ["Db"]] : [],
-            "kept", "db", 2, "Service", "jobs.ts:14",
+            "kept",
+            "db",
+            2,
+            "Service",
+            "jobs.ts:14",
           ]);
         });
       }
@@ -127,7 +141,10 @@ describe("ts-sidekiq -r", () => {
           import classic from "classic";`;
         const files = {
           "tsconfig.json": { compilerOptions: { module: "NodeNext" } },
-          "jobs.ts": probe('import("./new.mjs").then((late) => [count === late.count, late.label, plain, modern, classic()])', head),
+          "jobs.ts": probe(
+            'import("./new.mjs").then((late) => [count === late.count, late.label, plain, modern, classic()])',
+            head,
+          ),
           "old.cts": 'export * from "./count.cjs"; export default "label";',
           "count.cts": "export const count: object = {};",
           "new.mts": 'await 0; export { count, default as label } from "./old.cjs";',
@@ -193,7 +210,10 @@ describe("ts-sidekiq -r", () => {
   });
 
   it("loads its arguments in order", async () => {
-    const files = { "setup.ts": 'process.env.SET_UP = "yes";', "jobs.js": probe("early", "const early = process.env.SET_UP;") };
+    const files = {
+      "setup.ts": 'process.env.SET_UP = "yes";',
+      "jobs.js": probe("early", "const early = process.env.SET_UP;"),
+    };
     assert.equal(await valueOf(files, ["setup.ts", "jobs.js"]), "yes");
   });
 
@@ -206,9 +226,17 @@ describe("ts-sidekiq -r", () => {
       "jobs/c.cts": job("C"),
       "jobs/index.ts": 'export { default as A } from "./a.js"; export * as deep from "./deep/er/b.mjs";',
       ...Object.fromEntries(
-        ["a.spec.ts", "a.test.js", "a.d.ts", "a.js.map", "README.md", "._a.ts", "__tests__/a.ts", "__mocks__/a.ts", "node_modules/x/index.js"].map(
-          (name) => [`jobs/${name}`, never],
-        ),
+        [
+          "a.spec.ts",
+          "a.test.js",
+          "a.d.ts",
+          "a.js.map",
+          "README.md",
+          "._a.ts",
+          "__tests__/a.ts",
+          "__mocks__/a.ts",
+          "node_modules/x/index.js",
+        ].map((name) => [`jobs/${name}`, never]),
       ),
     });
     await symlink(join(cwd, "jobs"), join(cwd, "jobs/loop"));

@@ -55,7 +55,12 @@ function printLog(requestId, parent) {
   const lines = fleet.lines.filter((line) => line.request_id === requestId && line.parent_jid === parent);
   const jids = [...new Set([...(parent ? [] : [undefined]), ...lines.map(({ jid }) => jid)])];
   for (const jid of jids) {
-    console.log(`\n${lines.filter((line) => line.jid === jid).map(describe).join("\n")}`);
+    console.log(
+      `\n${lines
+        .filter((line) => line.jid === jid)
+        .map(describe)
+        .join("\n")}`,
+    );
     if (jid) printLog(requestId, jid);
   }
 }
