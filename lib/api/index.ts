@@ -7,3 +7,6 @@ export { Queue, QueuedJob, type QueueSummary } from "./queue.js";
 export { DeadSet, JobSet, RetrySet, ScheduledSet, SortedEntry, type SetName } from "./sets.js";
 export type { Source } from "./source.js";
 export { Stats, type Day } from "./stats.js";
+export { Metrics, type Bucket, type JobMetrics, type MetricsResult, type MetricsWindow } from "./metrics.js";
+export type { Tally } from "../redis/ruby/metrics.js";
+export { searchEverywhere, type FleetSearch } from "./search.js";

@@ -43,7 +43,7 @@ const pageSchema = optionsSchema({
   reverse: v.optional(v.boolean(), false),
 });
 
-const searchSchema = optionsSchema({
+export const searchSchema = optionsSchema({
   from: v.optional(wholeNumberSchema(0, 2 ** 32), 0),
   limit: v.optional(wholeNumberSchema(1), 1_000),
   within: v.optional(timeoutSchema, "500ms"),

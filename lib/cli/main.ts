@@ -7,9 +7,10 @@ import type { Command } from "./command.js";
 import { rubyCommand } from "./ruby-command.js";
 import { statusCommand } from "./status-command.js";
 import { UsageError } from "./usage-error.js";
+import { webCommand } from "./web-command.js";
 import { workerCommand } from "./worker-command.js";
 
-const commands = [workerCommand, rubyCommand, statusCommand] as readonly unknown[] as readonly Command[];
+const commands = [workerCommand, rubyCommand, statusCommand, webCommand] as readonly unknown[] as readonly Command[];
 
 /** Runs the command line and ends the process, since the user's modules may hold it open. */
 export async function main(words: readonly string[]): Promise<never> {

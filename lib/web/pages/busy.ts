@@ -1,0 +1,80 @@
+import { ProcessSet, WorkSet, type Process, type Work } from "../../api/index.js";
+import { formatBytes, plural } from "../../base/humanize.js";
+import { button, changeForm } from "../ui/forms.js";
+import { clip, code, href, html, muted, type Content, type Html } from "../ui/html.js";
+import { jobCell, QUEUE } from "../ui/jobs.js";
+import { badge, card, empty, live, meter, span, tags } from "../ui/parts.js";
+import { PAGE_SIZE, pager, pagingOf, table, twoLines } from "../ui/table.js";
+import type { Page, Visit } from "../visit.js";
+
+export const busy: Page = async (visit) => {
+  const [processes, work] = await Promise.all([new ProcessSet(visit.source).all(), new WorkSet(visit.source).all()]);
+  const { workersSize, totalConcurrency } = visit.stats;
+  const buttons = [button("quiet", "Quiet all"), button("stop", "Stop all", "danger")];
+  return {
+    title: "Busy",
+    section: "busy",
+    lead: `${workersSize} of ${plural(totalConcurrency, "slot")} in use, as of each process's last heartbeat`,
+    tools: processes.length > 0 && changeForm(visit, { process: "all" }, buttons),
+    isLive: true,
+    body: live("busy", [
+      card("Processes", processTable(visit, processes)),
+      card("Running jobs", workTable(visit, work)),
+    ]),
+  };
+};
+
+const since = (date: Date | undefined): Content => span(date && Date.now() - date.getTime());
+
+function processTable(visit: Visit, processes: readonly Process[]): Html {
+  if (processes.length === 0)
+    return empty(
+      "busy",
+      "No workers are running",
+      html`Start one with ${code("ts-sidekiq -r ./jobs")}. Ruby's show here too.`,
+    );
+  return table<Process>(
+    [
+      { title: "Process", kind: "main", cell: processCell },
+      {
+        title: "Runtime",
+        cell: ({ runtime, version }) => html`${badge(runtime)} ${version && muted(clip(version, 20))}`,
+      },
+      { title: "Busy", cell: (row) => meter(row.busy, row.concurrency, `${row.busy} / ${row.concurrency}`) },
+      { title: "Memory", kind: "number", cell: ({ rss }) => formatBytes(rss * 1024) },
+      { title: "Up", kind: "number", cell: ({ startedAt }) => since(startedAt) },
+      visit.canChange && { title: "Actions", kind: "buttons", cell: (process) => processButtons(visit, process) },
+    ],
+    processes,
+  );
+}
+
+function processCell({ hostname, pid, tag, labels, queues, weights, isStopping }: Process): Html {
+  const served = queues.map((name) => (weights[name]! > 1 ? `${name} ×${weights[name]}` : name));
+  return twoLines(
+    html`${clip(hostname)}${pid !== undefined && `:${pid}`} ${tags(tag ? [tag, ...labels] : labels)}
+    ${isStopping && badge("quiet")}`,
+    clip(served.join(", ")),
+  );
+}
+
+function processButtons(visit: Visit, { identity, isStopping, takesSignals }: Process): Content {
+  const buttons = [!isStopping && button("quiet", "Quiet"), button("stop", "Stop", "danger")];
+  return takesSignals ? changeForm(visit, { process: identity }, buttons) : muted("embedded");
+}
+
+function workTable(visit: Visit, work: readonly Work[]): Content {
+  if (work.length === 0)
+    return empty("done", "Nothing is running", "Workers report every few seconds, so a short job may never show.");
+  const paging = pagingOf(visit.query.number("page", 1), work.length);
+  const rows = table<Work>(
+    [
+      { title: "Job", kind: "main", cell: ({ job }) => jobCell(job, job.jid ? href("job", { jid: job.jid }) : "busy") },
+      QUEUE,
+      { title: "Process", cell: ({ processId }) => clip(processId.replace(/:[\da-f]{12}$/, ""), 60) },
+      { title: "Running for", kind: "number", cell: ({ runAt }) => since(runAt) },
+    ],
+    work.slice(paging.offset, paging.offset + PAGE_SIZE),
+  );
+  return [rows, pager(paging, (page) => visit.here({ page }))];
+}

@@ -1,0 +1,25 @@
+import type { Page } from "../visit.js";
+import { busy } from "./busy.js";
+import { failures } from "./failures.js";
+import { job } from "./job.js";
+import { metric, metrics } from "./metrics.js";
+import { overview } from "./overview.js";
+import { queue, queues } from "./queues.js";
+import { search } from "./search.js";
+import { dead, retries, scheduled } from "./sets.js";
+
+/** By the name in their address. */
+export const pages: Readonly<Record<string, Page>> = {
+  "": overview,
+  busy,
+  queues,
+  queue,
+  scheduled,
+  retries,
+  dead,
+  failures,
+  metrics,
+  metric,
+  job,
+  search,
+};

@@ -1,0 +1,44 @@
+/** How a job appears in a table. */
+
+import { Queue, type JobRecord } from "../../api/index.js";
+import { entryFields, SETS, type Entry } from "../places.js";
+import { clip, code, DASH, href, html, link, type Html } from "./html.js";
+import { tags } from "./parts.js";
+import { twoLines, type Column } from "./table.js";
+
+export function jobCell(job: JobRecord, address: string): Html {
+  const args = job.isReadable ? job.displayArgsJson.slice(1, -1) : job.value;
+  return twoLines(html`${link(address, clip(job.displayClass, 120))} ${tags(job.tags)}`, args && code(args));
+}
+
+export function errorCell({ errorClass, errorMessage }: Pick<JobRecord, "errorClass" | "errorMessage">): Html {
+  if (errorClass === undefined && errorMessage === undefined) return DASH;
+  return twoLines(
+    html`<span class="error">${clip(errorClass ?? "Error", 120)}</span>`,
+    errorMessage && clip(errorMessage),
+  );
+}
+
+export function queueLink(name: string | undefined): Html {
+  return name === undefined ? DASH : link(href("queue", { name }), clip(name, 60));
+}
+
+export function jidLink(jid: string): Html {
+  return link(href("job", { jid }), code(jid, 60));
+}
+
+export function stateOf({ parent }: Entry): string {
+  return parent instanceof Queue ? "queued" : SETS[parent.name].state;
+}
+
+export const JOB: Column<Entry> = {
+  title: "Job",
+  kind: "main",
+  cell: (entry) => jobCell(entry, href("job", entryFields(entry))),
+};
+
+export const ERROR: Column<JobRecord> = { title: "Error", kind: "main", cell: errorCell };
+export const QUEUE: Column<{ readonly queue: string | undefined }> = {
+  title: "Queue",
+  cell: ({ queue }) => queueLink(queue),
+};
