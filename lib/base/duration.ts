@@ -22,6 +22,15 @@ export function toMilliseconds(duration: Duration): number {
 
 export const durationSchema = v.custom<Duration>(isDuration, `must be ${EXPECTED}`);
 
+export function durationWithin(least: Duration, most: Duration) {
+  const isWithin = (milliseconds: number): boolean =>
+    milliseconds >= toMilliseconds(least) && milliseconds <= toMilliseconds(most);
+  return v.custom<Duration>(
+    (value) => isDuration(value) && isWithin(toMilliseconds(value)),
+    `must be a duration from "${least}" to "${most}"`,
+  );
+}
+
 /** A duration that a timer can count down. */
 export const timeoutSchema = v.pipe(
   durationSchema,

@@ -98,7 +98,8 @@ function deliver(push: Push, scope: Scope): Promise<Jid | null> {
   let sent = push.client.backend.send(push);
   push.witness?.sent(push, sent);
   if (isLogging(scope, "debug")) sent = logged(sent, push, scope);
-  return push.template.takesStandIn ? sent.then((jid) => jid ?? push.standIn ?? null) : sent;
+  // A guard that has no stand-in to offer gives an empty one.
+  return push.takesStandIn || push.template.takesStandIn ? sent.then((jid) => jid ?? (push.standIn || null)) : sent;
 }
 
 function logged(sent: Promise<Jid | null>, push: Push, scope: Scope): Promise<Jid | null> {

@@ -54,6 +54,8 @@ export class Push implements Entry {
   text = "";
   /** The job that stands in for this one, once a guard has stopped it. */
   standIn: Jid | undefined;
+  /** Set by a hook: the template's `takesStandIn`, for this push alone. */
+  takesStandIn = false;
 
   constructor(
     readonly client: Client,

@@ -13,6 +13,9 @@ const HORIZON_DAYS = 41 * 366;
 /** The Monday from which fugit counts the weeks of `sun%2`. */
 const WEEK_ZERO = Date.UTC(2018, 11, 31);
 
+/** The spellings of the day of the month that fugit takes for "any". */
+const EVERY_DAY = /(^|,)(\*|(\*|0?1)?\/0?1|0?1-(31|l|last)(\/0?1)?)(,|$)/;
+
 type DayTest = (date: Date) => boolean;
 
 export class Pattern {
@@ -70,7 +73,7 @@ function dayTest(dayText: string, weekdayText: string, dice: Dice): DayTest {
   const byDay: DayTest = (date) => days.includes(date.getUTCDate()) || days.includes(dayFromEnd(date));
   const byWeekday: DayTest = (date) => weekdays.some((matches) => matches(date));
 
-  const isOneOpen = days.filter((day) => day > 0).length === DAY.most || elements.includes("*");
+  const isOneOpen = EVERY_DAY.test(dayText) || elements.includes("*");
   if (isOneOpen || dayText.endsWith("&") || weekdayText.endsWith("&")) return (date) => byDay(date) && byWeekday(date);
   return (date) => byDay(date) || byWeekday(date);
 }

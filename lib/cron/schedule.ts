@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { isDuration, toMilliseconds, type Duration } from "../base/duration.js";
+import { durationWithin, toMilliseconds, type Duration } from "../base/duration.js";
 import { singleton } from "../base/singleton.js";
 import { optionsSchema, validate } from "../base/validate.js";
 import { argumentsOf } from "../client/enqueue.js";
@@ -46,19 +46,10 @@ type ArgsOf<J> = J extends Performer & (abstract new () => unknown)
     ? A
     : never;
 
-const LEAST_CATCH_UP_MS = 1_000;
-const MOST_CATCH_UP_MS = toMilliseconds("7d");
-
 const cronSchema = optionsSchema({
   expression: v.string('must be a cron expression such as "0 3 * * *"'),
   name: v.optional(nameSchema),
-  catchUp: v.optional(
-    v.custom<Duration>((value) => {
-      const milliseconds = isDuration(value) ? toMilliseconds(value) : 0;
-      return milliseconds >= LEAST_CATCH_UP_MS && milliseconds <= MOST_CATCH_UP_MS;
-    }, 'must be a duration from "1s" to "7d"'),
-    "1h",
-  ),
+  catchUp: v.optional(durationWithin("1s", "7d"), "1h"),
 });
 
 /** Every schedule that this process has defined, by id, so that a worker can tell of one that it was not given. */

@@ -89,7 +89,7 @@ export class Ticker {
       commits.guards.push(requestGuard(jid, id));
       commits.pushed.push(answerRequest(jid, id, "pushed"), recordRun(series));
     });
-    if (pushed === null) await decline(this.client.connection, jid, id);
+    if (pushed !== jid) await decline(this.client.connection, jid, id);
   }
 
   /** `hook` runs before the job's own, so that a push that lost the race reaches no other guard. */

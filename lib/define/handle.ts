@@ -41,7 +41,7 @@ export class Handle {
     readonly style: Style = {},
   ) {
     this[DEFINITION] = definition;
-    const hooks = optionFeatures.flatMap((feature) => feature.pushHook?.(options) ?? []);
+    const hooks = optionFeatures.flatMap((feature) => feature.pushHook?.(options, definition) ?? []);
     const template = { fields: wireFields(definition.name, options), hooks, origin: definition };
     this.template = style.adapt?.(template, options) ?? template;
   }

@@ -5,6 +5,7 @@ import type { Awaitable } from "../base/awaitable.js";
 import type { PushHook } from "../client/push.js";
 import type { Effect } from "../redis/effects.js";
 import type { Payload } from "../wire/payload.js";
+import type { Definition } from "./definition.js";
 import type { JobOptions } from "./options.js";
 import type { Outcome } from "./outcome.js";
 import type { Registry } from "./registry.js";
@@ -18,8 +19,8 @@ export interface OptionFeature {
   readonly runOptions?: v.ObjectEntries;
   /** Says why these options cannot work together, if they cannot. */
   conflict?(options: JobOptions): string | undefined;
-  /** The hook for the pushes of a job with these options, if they call for one. */
-  pushHook?(options: JobOptions): PushHook | undefined;
+  /** The hook for the pushes of a job with these options, if they call for one. It throws if that job cannot have them. */
+  pushHook?(options: JobOptions, definition: Definition): PushHook | undefined;
 }
 
 /** The side of a feature that acts on jobs in Redis. They are listed in features.ts. */
@@ -81,6 +82,8 @@ export interface Worker extends Host {
   readonly registry: Registry;
   readonly queues: readonly string[];
   readonly concurrency: number;
+  /** A worker is quiet from when it stops fetching, as it does before it stops. */
+  readonly phase: "starting" | "working" | "quiet";
   /** Without one, nobody can ask for a page. */
   readonly hasHealthPort: boolean;
   /** The runs whose outcome is not decided yet. */

@@ -5,6 +5,7 @@ import type { State } from "../redis/results/record.js";
 import type { Payload } from "../wire/payload.js";
 import { thrownEnding, valueEnding, verdictEnding } from "./ending.js";
 import { JobCancelledError, type ResultError } from "./errors.js";
+import { ON_DEMAND, resultTtlOf } from "./mark.js";
 
 export interface Conclusion {
   readonly state: State;
@@ -35,7 +36,9 @@ function finished(job: Payload, value: unknown, run?: Run): Conclusion {
   try {
     return { state: "done", ending: valueEnding(value, `Cannot send the result of ${job.class}`, format) };
   } catch (error) {
-    (run?.logger ?? logger).error({ err: error }, "the job finished, but its result cannot be sent");
+    // Most likely nobody waits for such a job, and then what it returns is its own business.
+    const level = resultTtlOf(job, run) === ON_DEMAND ? "debug" : "error";
+    (run?.logger ?? logger)[level]({ err: error }, "the job finished, but its result cannot be sent");
     return { state: "failed", ending: verdictEnding(error as ResultError) };
   }
 }

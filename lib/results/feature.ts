@@ -4,6 +4,7 @@ import { PUT_BACK, type Outcome } from "../job/outcome.js";
 import type { Run } from "../job/run.js";
 import type { Effect } from "../redis/effects.js";
 import { cancelRuns, readLastCancelled } from "../redis/results/cancel.js";
+import { advanceAdopted, finishAdopted, startAdopted } from "../redis/results/on-demand.js";
 import {
   advanceRecord,
   finishRecord,
@@ -17,7 +18,7 @@ import { conclusionOf } from "./conclusion.js";
 import { crowdOf, type Crowd } from "./crowd.js";
 import { CANCELLED } from "./ending.js";
 import { JobCancelledError } from "./errors.js";
-import { resultTtlOf } from "./mark.js";
+import { ON_DEMAND, resultTtlOf } from "./mark.js";
 import { progressSinks } from "./progress.js";
 
 /** How soon a running job hears that it was cancelled. */
@@ -37,11 +38,12 @@ export const results: Feature = {
     const effects: Effect[] = progress === undefined ? [] : [recordProgress(job.jid, progress)];
 
     const conclusion = conclusionOf(job, outcome, run);
-    if (conclusion) effects.push(finishRecord(job.jid, conclusion.state, conclusion.ending, String(ttl)));
-    else if (outcome.kind === "retry") effects.push(advanceRecord(job.jid, "retrying", String(outcome.dueAt / 1000)));
+    const advance = ttl === ON_DEMAND ? advanceAdopted : advanceRecord;
+    if (conclusion && ttl === ON_DEMAND) effects.push(finishAdopted(job.jid, conclusion.state, conclusion.ending));
+    else if (conclusion) effects.push(finishRecord(job.jid, conclusion.state, conclusion.ending, String(ttl)));
+    else if (outcome.kind === "retry") effects.push(advance(job.jid, "retrying", String(outcome.dueAt / 1000)));
     // A job that parks itself is still under way.
-    else if (outcome.kind !== "parked" || run?.startedAt === undefined)
-      effects.push(advanceRecord(job.jid, "queued", ""));
+    else if (outcome.kind !== "parked" || run?.startedAt === undefined) effects.push(advance(job.jid, "queued", ""));
     return effects;
   },
 
@@ -52,12 +54,14 @@ export const results: Feature = {
 class Steward implements Plugin {
   readonly #crowd: Crowd;
   readonly #start: (jid: Jid) => Promise<boolean>;
+  readonly #startAdopted: (jid: Jid) => Promise<boolean>;
   readonly #running = new Set<Run>();
   #lastCancelled: string | null | undefined;
 
   constructor(private readonly worker: Worker) {
     this.#crowd = crowdOf(worker);
     this.#start = gather((jids) => startRuns(worker.client.connection, jids));
+    this.#startAdopted = gather((jids) => startAdopted(worker.client.connection, jids));
     progressSinks.set(worker, (run, progress) => void unwritten.set(run, progress));
     worker.every("checking on dispatched jobs", CHECK_MS, () => this.#check());
   }
@@ -76,7 +80,8 @@ class Steward implements Plugin {
 
   async #admitRecorded(run: Run): Promise<Outcome | undefined> {
     this.#running.add(run);
-    if (await this.#start(run.jid)) return undefined;
+    const start = resultTtlOf(run.payload, run) === ON_DEMAND ? this.#startAdopted : this.#start;
+    if (await start(run.jid)) return undefined;
     // Whoever cancelled a workflow may have died before they had reached all its children.
     if (run.definition?.isAlwaysRecorded) await cancelRuns(this.worker.client.connection, [run.jid], CANCELLED);
     return cancellation(run);

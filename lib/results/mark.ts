@@ -1,7 +1,7 @@
 /** What marks a job as dispatched: `result_ttl` in its payload, and a record that commits with its push. */
 
 import * as v from "valibot";
-import { toMilliseconds, durationSchema, type Duration } from "../base/duration.js";
+import { durationWithin, toMilliseconds, type Duration } from "../base/duration.js";
 import type { PushHook, Template } from "../client/push.js";
 import type { OptionFeature } from "../job/feature.js";
 import type { PushOptions } from "../job/options.js";
@@ -11,6 +11,9 @@ import { openRecord } from "../redis/results/record.js";
 import type { Payload } from "../wire/payload.js";
 
 const DEFAULT_TTL_SECONDS = 24 * 60 * 60;
+
+/** In place of a TTL: the job has a record only if a dispatch has taken it as its stand-in. */
+export const ON_DEMAND = 0;
 
 declare module "../job/options.js" {
   interface PushOptions {
@@ -26,15 +29,7 @@ declare module "../job/definition.js" {
   }
 }
 
-const ttlSchema = v.pipe(
-  durationSchema,
-  v.check(
-    (ttl) => toMilliseconds(ttl) >= 1_000 && toMilliseconds(ttl) <= toMilliseconds("3650d"),
-    'must be from "1s" to "3650d"',
-  ),
-);
-
-export const resultOptions: OptionFeature = { pushOptions: { resultTtl: v.optional(ttlSchema) } };
+export const resultOptions: OptionFeature = { pushOptions: { resultTtl: v.optional(durationWithin("1s", "3650d")) } };
 
 const record: PushHook = ({ job, commits }) => {
   commits.pushed.unshift(openRecord(typeof job.wrapped === "string" ? job.wrapped : job.class));
@@ -56,7 +51,8 @@ export function dispatched(template: Template, options: PushOptions): Template {
 }
 
 /** How many seconds to keep this job's result, or undefined if it has no record. */
-export function resultTtlOf({ result_ttl: ttl }: Payload, run?: Run): number | undefined {
-  if (ttl === undefined) return run?.definition?.isAlwaysRecorded ? DEFAULT_TTL_SECONDS : undefined;
+export function resultTtlOf({ result_ttl: ttl, result_on_demand }: Payload, run?: Run): number | undefined {
+  if (ttl === undefined && run?.definition?.isAlwaysRecorded) return DEFAULT_TTL_SECONDS;
+  if (ttl === undefined) return result_on_demand === true ? ON_DEMAND : undefined;
   return Number.isSafeInteger(ttl) && (ttl as number) > 0 ? (ttl as number) : DEFAULT_TTL_SECONDS;
 }

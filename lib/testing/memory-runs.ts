@@ -36,7 +36,7 @@ export class MemoryRuns implements RunStore {
   ) {}
 
   pushed(push: Push): void {
-    if (resultTtlOf(push.job) === undefined) return;
+    if (resultTtlOf(push.job) === undefined || this.#entries.has(push.jid)) return;
     const record: RunRecord = { state: push.dueAt === undefined ? "queued" : "scheduled", dueAt: push.dueAt };
     this.#entries.set(push.jid, { push, listeners: new Set(), record });
   }

@@ -1,4 +1,5 @@
 import type { Backend, Push } from "../client/push.js";
+import { expire, isLate } from "../expiry/expiry.js";
 import { resumeInteraction } from "../interactions/tracking.js";
 import type { Definition } from "../job/definition.js";
 import { isFailed } from "../job/outcome.js";
@@ -9,6 +10,8 @@ import { JobDeletedError } from "../results/errors.js";
 import { runHere } from "../server/run-here.js";
 import type { Jid } from "../wire/values.js";
 import { Clock } from "./clock.js";
+import { MemoryIterations } from "./memory-iterations.js";
+import { MemoryLocks } from "./memory-locks.js";
 import { MemoryRuns } from "./memory-runs.js";
 
 /** Stands in for Redis and the workers. Jobs pass through the real encoder, decoder, middleware and log context. */
@@ -16,6 +19,8 @@ export class Memory implements Backend {
   /** The jobs that wait, oldest first. */
   readonly pushes = new Set<Push>();
   readonly runs: MemoryRuns;
+  readonly iterations = new MemoryIterations();
+  readonly #locks = new MemoryLocks((jid) => this.iterations.isCancelled(jid));
   readonly #registry = new Registry();
   readonly #clock = new Clock();
   #ran = 0;
@@ -29,9 +34,16 @@ export class Memory implements Backend {
   }
 
   async send(push: Push): Promise<Jid | null> {
-    this.runs.pushed(push);
+    const standIn = this.#locks.standInFor(push);
+    this.runs.pushed(standIn ?? push);
+    if (standIn) {
+      push.standIn = standIn.jid;
+      return null;
+    }
     this.pushes.add(push);
     if (this.isInline) {
+      // The pushes that are made together with this one, as in a bulk, still join its burst.
+      if (push.burst) await Promise.resolve();
       const { run } = currentScope();
       const goOn = run && this.#clock.waiting(run);
       await this.#run(push).finally(goOn);
@@ -53,6 +65,7 @@ export class Memory implements Backend {
 
   forget(push: Push): void {
     if (!this.pushes.delete(push)) return;
+    this.#locks.release(push);
     this.runs.ended(push.jid, { kind: "dropped", error: new JobDeletedError(`${push.job.class} was cleared`) });
   }
 
@@ -65,14 +78,18 @@ export class Memory implements Backend {
     const admit = (run: Run): undefined => {
       this.#clock.started((started = run));
       this.runs.started(run);
+      this.#locks.started(push);
+      this.iterations.started(run);
     };
     const lendSlot = (run: Run): (() => void) => this.#clock.waiting(run);
     const outcome = await runHere(push.text, {
       registry: this.#registry,
       definition,
-      admitters: [resumeInteraction, admit],
+      admitters: [resumeInteraction, (run) => (isLate(run) ? expire(run) : undefined), admit],
       lendSlot,
     });
+    this.#locks.ended(push, outcome);
+    this.iterations.ended(push.jid, isFailed(outcome));
     this.runs.ended(push.jid, outcome);
     if (started) this.#clock.ended(started);
     // A dispatched job's failure belongs to its wait.

@@ -50,7 +50,7 @@ export async function look(connection: Connection): Promise<{ now: number; reque
 const IS_OPEN = `redis.call('HGET', '${cronKeys.requests}', jid) == id`;
 const ANSWER = `if ${IS_OPEN} then redis.call('HSET', '${cronKeys.requests}', jid, answer) end`;
 
-export const requestGuard = defineEffect<[jid: Jid, id: string]>("jid, id", `if not (${IS_OPEN}) then return jid end`);
+export const requestGuard = defineEffect<[jid: Jid, id: string]>("jid, id", `if not (${IS_OPEN}) then return '' end`);
 
 export const answerRequest = defineEffect<[jid: Jid, id: string, answer: Answer]>("jid, id, answer", ANSWER);
 

@@ -8,7 +8,7 @@ const KEY = `local key = '${cronKeys.series("")}' .. series`;
 export const tickGuard = defineEffect<[series: string, tick: string]>(
   "series, tick",
   `${KEY}
-  if tonumber(tick) <= tonumber(redis.call('HGET', key, 'tick') or 0) then return job.jid end`,
+  if tonumber(tick) <= tonumber(redis.call('HGET', key, 'tick') or 0) then return '' end`,
 );
 
 /** Applied to a push that another guard stopped too: a tick whose job was a duplicate is not owed later. */

@@ -1,0 +1,58 @@
+import { gather } from "../base/gather.js";
+import type { Feature, Plugin, Worker } from "../job/feature.js";
+import { isFinal } from "../job/outcome.js";
+import type { Run } from "../job/run.js";
+import { beginRuns, forgetState, saveCheckpoint, saveCheckpoints } from "../redis/iterable/state.js";
+import type { Jid } from "../wire/values.js";
+import { Iteration } from "./iteration.js";
+
+/** How much work a crash can repeat, and how long a cancellation takes to be heard. */
+const SAVE_MS = 500;
+
+declare module "../job/definition.js" {
+  interface Definition {
+    readonly isIterable?: boolean;
+  }
+}
+
+export const iterableFeature: Feature = {
+  effects(job, outcome, run) {
+    if (!run?.definition?.isIterable) return undefined;
+    // A dead job that is retried by hand goes on from where it was.
+    if (isFinal(outcome) && outcome.kind !== "dead") return [forgetState(job.jid)];
+    return run.iteration && [saveCheckpoint(run.iteration.checkpoint)];
+  },
+
+  start: (worker) => new Keeper(worker),
+};
+
+/** Keeps the cursors of one worker's iterable jobs in Redis, without ever making an item wait. */
+class Keeper implements Plugin {
+  readonly #begin = gather((jids: Jid[]) => beginRuns(this.worker.client.connection, jids));
+  readonly #running = new Set<Run>();
+
+  constructor(private readonly worker: Worker) {
+    worker.every("saving cursors", SAVE_MS, () => this.#save());
+  }
+
+  admit(run: Run): Promise<undefined> | undefined {
+    return run.definition?.isIterable ? this.#admit(run) : undefined;
+  }
+
+  async #admit(run: Run): Promise<undefined> {
+    run.iteration = new Iteration(run, await this.#begin(run.jid), () => this.worker.phase === "quiet");
+    this.#running.add(run);
+  }
+
+  vacated(run: Run): void {
+    if (run.iteration) this.#running.delete(run);
+  }
+
+  async #save(): Promise<void> {
+    const iterations = [...this.#running].flatMap((run) => (run.hasEnded ? [] : run.iteration!));
+    if (iterations.length === 0) return;
+    const checkpoints = iterations.map(({ checkpoint }) => checkpoint);
+    const cancelled = await saveCheckpoints(this.worker.client.connection, checkpoints);
+    for (const [index, iteration] of iterations.entries()) if (cancelled[index]) iteration.cancel();
+  }
+}

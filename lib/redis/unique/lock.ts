@@ -1,0 +1,52 @@
+import type { Jid } from "../../wire/values.js";
+import type { Connection } from "../connection.js";
+import { defineEffect } from "../effects.js";
+import { ADOPT } from "../results/on-demand.js";
+import { script } from "../script.js";
+import { IS_CANCELLED } from "./cancelled.js";
+import { uniqueKeys } from "./keys.js";
+
+const FIND_HOLDER = `
+job.lock = '${uniqueKeys.lock("")}' .. digest
+local holder = redis.call('GET', job.lock)
+if not holder then return end
+${IS_CANCELLED}
+if is_cancelled(holder) then return end`;
+
+/** Stops the push if the lock is held. It takes nothing, since the push may yet fail. */
+export const lockGuard = defineEffect<[digest: string]>("digest", `${FIND_HOLDER} return holder`);
+
+/** The same for a dispatch, which has the holder report its result however that was pushed. */
+export const sharingLockGuard = defineEffect<[digest: string, name: string, resultTtl: string]>(
+  "digest, class, ttl",
+  `${FIND_HOLDER} ${ADOPT} adopt(holder, class, ttl) return holder`,
+);
+
+/** Takes the lock that a guard found free. */
+export const takeLock = defineEffect<[milliseconds: string]>(
+  "milliseconds",
+  "redis.call('SET', job.lock, job.jid, 'PX', milliseconds)",
+);
+
+/** A lock that has lapsed may be another job's by now. */
+const RELEASE = `
+local function release(digest, jid)
+  local lock = '${uniqueKeys.lock("")}' .. digest
+  if redis.call('GET', lock) == jid then redis.call('DEL', lock) end
+end`;
+
+export const releaseLock = defineEffect<[digest: string, jid: Jid]>("digest, jid", `${RELEASE} release(digest, jid)`);
+
+const RELEASE_ALL = script(
+  "moves",
+  `${RELEASE}
+  for index = 1, #ARGV, 2 do release(ARGV[index], ARGV[index + 1]) end
+  return {}`,
+);
+
+export function releaseLocks(
+  connection: Connection,
+  locks: (readonly [digest: string, jid: Jid])[],
+): Promise<undefined[]> {
+  return connection.run(RELEASE_ALL, locks.flat());
+}
