@@ -37,3 +37,6 @@ export type { Enqueuer, JobHandle } from "./define/types.js";
 
 export { PerformLater } from "./later/perform-later.js";
 export type { AsyncModule, LaterMethod, LaterStatics } from "./later/types.js";
+
+export { chain } from "./workflow/chain.js";
+export { Workflow, type WorkflowClass } from "./workflow/workflow.js";

@@ -12,11 +12,18 @@ import { decodeJson } from "../wire/decode.js";
 import { encodeJson } from "../wire/encode.js";
 import { Refusal } from "../wire/refusal.js";
 import type { Jid } from "../wire/values.js";
-import { JobCancelledError, JobDeletedError, JobExpiredError, JobFailedError, ResultError } from "./errors.js";
+import {
+  JobCancelledError,
+  JobDeletedError,
+  JobExpiredError,
+  JobFailedError,
+  ResultError,
+  RunNotFoundError,
+} from "./errors.js";
 import { pack, unpack } from "./pack.js";
 
 const [JSON_VALUE, THROWN, VERDICT] = Buffer.from("jex");
-const VERDICTS = { JobCancelledError, JobDeletedError, JobExpiredError, ResultError };
+const VERDICTS = { JobCancelledError, JobDeletedError, JobExpiredError, ResultError, RunNotFoundError };
 
 const MAX_TEXT_LENGTH = 10_000;
 const MAX_FIELDS = 20;

@@ -32,10 +32,12 @@ export class ResultError extends Error {
 /** Redis has no record of this jid. */
 export class RunNotFoundError extends Error {
   override name = "RunNotFoundError";
+}
 
-  constructor(jid: Jid) {
-    super(`There is no dispatched job ${jid}. Its result has expired, or it was not pushed with dispatch.`);
-  }
+export function notFound(jid: Jid): RunNotFoundError {
+  return new RunNotFoundError(
+    `There is no dispatched job ${jid}. Its result has expired, or it was not pushed with dispatch.`,
+  );
 }
 
 /** The wait is over, but the job goes on. `attach` waits for it again. */

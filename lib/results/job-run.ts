@@ -4,7 +4,7 @@ import type { State } from "../redis/results/record.js";
 import { decodeJson } from "../wire/decode.js";
 import type { Jid } from "../wire/values.js";
 import { errorOf } from "./ending.js";
-import { JobCancelledError, RunNotFoundError } from "./errors.js";
+import { JobCancelledError, notFound } from "./errors.js";
 import { storeOf } from "./store.js";
 import { readTimeout, waitFor, type Subject } from "./wait.js";
 
@@ -68,7 +68,7 @@ export class AttachedRun implements JobRun<unknown> {
 
   async status(): Promise<RunStatus> {
     const record = await storeOf(this.#subject.client).read((await this.#holder?.follow(this.jid)) ?? this.jid);
-    if (!record) throw new RunNotFoundError(this.jid);
+    if (!record) throw notFound(this.jid);
     const { state, dueAt, progress, ending } = record;
     return {
       state,

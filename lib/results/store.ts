@@ -7,7 +7,7 @@ import { cancelRuns } from "../redis/results/cancel.js";
 import { readRuns, watchRuns, type RunRecord } from "../redis/results/record.js";
 import type { Jid } from "../wire/values.js";
 import { CANCELLED } from "./ending.js";
-import { RunNotFoundError } from "./errors.js";
+import { notFound } from "./errors.js";
 import { Inbox } from "./inbox.js";
 
 const RETRY_MS = 250;
@@ -64,7 +64,7 @@ class RedisRuns implements RunStore {
     const ask = (): void => {
       if (!isOpen) return;
       this.#ask(jid).then(
-        (answer) => answer === "pending" || end(answer === "unknown" ? new RunNotFoundError(jid) : answer),
+        (answer) => answer === "pending" || end(answer === "unknown" ? notFound(jid) : answer),
         // The job outlasts an outage, and so does the wait for it.
         (error: RedisError) =>
           error.fault === "unavailable" ? withoutScope(() => setTimeout(ask, RETRY_MS).unref()) : end(error),

@@ -4,7 +4,7 @@ import type { Run } from "../job/run.js";
 import { currentScope } from "../logging/scope.js";
 import type { RunRecord } from "../redis/results/record.js";
 import { conclusionOf } from "../results/conclusion.js";
-import { JobCancelledError, RunNotFoundError } from "../results/errors.js";
+import { JobCancelledError, notFound } from "../results/errors.js";
 import { resultTtlOf } from "../results/mark.js";
 import { progressSinks } from "../results/progress.js";
 import type { RunStore } from "../results/store.js";
@@ -61,7 +61,7 @@ export class MemoryRuns implements RunStore {
 
   watch(jid: Jid, heard: (ending: Buffer | Error) => void): () => void {
     const entry = this.#entries.get(jid);
-    const known = entry ? entry.record.ending : new RunNotFoundError(jid);
+    const known = entry ? entry.record.ending : notFound(jid);
     if (known) queueMicrotask(() => heard(known));
     else entry!.listeners.add(heard);
     // `drain` is busy with the job that waits, and would never get to this one.

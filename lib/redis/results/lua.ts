@@ -32,7 +32,7 @@ end
 
 local function append(workflow, key, ending)
   local journal, events = stir(workflow), '${workflows.events("")}' .. workflow
-  if journal and redis.call('RPUSH', events, string.format('%s %d ', key, now_ms()) .. ending) == 1 then
+  if journal and redis.call('RPUSH', events, key .. string.format(' %d ', now_ms()) .. ending) == 1 then
     redis.call('PEXPIRE', events, redis.call('PTTL', journal))
   end
 end`;
