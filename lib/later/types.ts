@@ -37,6 +37,11 @@ type Receiver<M> = Record<keyof M, () => void>;
 type Splat<S> = S extends readonly unknown[] ? { -readonly [K in keyof S]: S[K] } : [S];
 type SerializeMismatch = { "serialize must return JSON that deserialize accepts": never };
 
+/** A class that sets no `Async` is built with no arguments, so a call takes none. */
+type DefaultArgs<C, M> = C extends new () => Receiver<M>
+  ? []
+  : [problem: "the class needs each declared method, and a deserialize if its constructor takes arguments"];
+
 export interface AsyncBuilder<M> {
   /** Without `deserialize`, the method is called on an instance made with no arguments. */
   async<T extends Receiver<M>>(this: new () => T): AsyncModule<M, [], T>;
@@ -68,7 +73,7 @@ export interface AsyncBuilder<M> {
 export type LaterStatics<M> = AsyncBuilder<M> & { readonly logger: Logger } & {
   readonly [K in keyof M & string as Aliases<K, M[K]>]: <C>(
     this: C,
-    ...args: C extends { Async: Record<K, Fn> } ? Parameters<C["Async"][K]> : []
+    ...args: C extends { Async: Record<K, Fn> } ? Parameters<C["Async"][K]> : DefaultArgs<C, M>
   ) => Promise<Jid | null>;
 };
 

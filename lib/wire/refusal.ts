@@ -11,12 +11,14 @@ export class Refusal extends Error {
 
   /** `whole` names what was being encoded. */
   describe(whole: string = "the payload"): string {
-    if (this.fault === "size") return `${whole} ${this.message}`;
     const steps = this.steps.toReversed();
     if (this.fault === "value") return `${pathOf(steps)} ${this.message}`;
+    // A cycle shows itself as too deep or as too large, whichever limit it reaches first.
     const repeat = steps.findIndex((step, index) => steps.findIndex(({ holder }) => holder === step.holder) < index);
-    if (repeat < 0) return `${pathOf(steps.slice(0, 4))}… ${this.message}`;
-    return `${pathOf(steps.slice(0, repeat))} is a cycle, referring to a value that contains it. Pass ids instead.`;
+    if (repeat >= 0) {
+      return `${pathOf(steps.slice(0, repeat))} is a cycle, referring to a value that contains it. Pass ids instead.`;
+    }
+    return this.fault === "size" ? `${whole} ${this.message}` : `${pathOf(steps.slice(0, 4))}… ${this.message}`;
   }
 }
 

@@ -61,43 +61,35 @@ type Damaged =
   | ArrayBufferView
   | ReadonlyMap<unknown, unknown>
   | ReadonlySet<unknown>;
-type Anything =
-  | string
-  | number
-  | bigint
-  | boolean
-  | null
-  | Float
-  | readonly Anything[]
-  | { readonly [key: string]: Anything | undefined };
 
 /** Who receives the value. Ruby has one integer type, so only Node can be surprised by a `bigint` that shrank. */
 export type Receiver = "node" | "ruby";
 
-/** What may be sent for a parameter of type T: T, with every part that JSON would damage replaced by NotJson. */
-export type Json<T, To extends Receiver = "node", Whole = T> = 0 extends 1 & T
+/**
+ * What may be sent for a parameter of type T: T, with every part that JSON would damage replaced by NotJson.
+ * A part that is `unknown` or `any` is left to the check at enqueue.
+ */
+export type Json<T, To extends Receiver = "node", Whole = T> = unknown extends T
   ? T
-  : unknown extends T
-    ? Anything
-    : T extends bigint
-      ? To extends "ruby"
+  : T extends bigint
+    ? To extends "ruby"
+      ? T
+      : number extends Whole
         ? T
-        : number extends Whole
-          ? T
-          : NotAlwaysBigint
-      : T extends number
-        ? number extends T
-          ? T | Float
-          : T
-        : T extends string | boolean | null | undefined | void | Float
-          ? T
-          : T extends Damaged
-            ? NotJson<T>
-            : T extends readonly (infer Item)[]
-              ? Item[] extends T
-                ? readonly Json<Item, To>[]
-                : { readonly [K in keyof T]: Json<T[K], To> }
-              : { [K in keyof T]: Json<T[K], To> };
+        : NotAlwaysBigint
+    : T extends number
+      ? number extends T
+        ? T | Float
+        : T
+      : T extends string | boolean | null | undefined | void | Float
+        ? T
+        : T extends Damaged
+          ? NotJson<T>
+          : T extends readonly (infer Item)[]
+            ? Item[] extends T
+              ? readonly Json<Item, To>[]
+              : { readonly [K in keyof T]: Json<T[K], To> }
+            : { [K in keyof T]: Json<T[K], To> };
 
 export type JsonArgs<A extends readonly unknown[], To extends Receiver = "node"> = {
   -readonly [K in keyof A]: Json<A[K], To>;
