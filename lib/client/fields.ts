@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import * as v from "valibot";
 import { isDuration, toMilliseconds, type Duration } from "../base/duration.js";
-import { wholeNumberSchema } from "../base/validate.js";
+import { optionsSchema, validate, wholeNumberSchema } from "../base/validate.js";
 
 /** About 31 years. A longer delay is a timestamp passed by mistake. */
 const LONGEST_DELAY_SECONDS = 1e9;
@@ -37,4 +37,17 @@ export function dueAt(time: Date, jobName: string): number {
     );
   }
   return epochMs;
+}
+
+export interface BulkOptions {
+  /** When the jobs are due: one time for them all, or a time for each row. */
+  at?: Date | readonly Date[];
+}
+
+const bulkSchema = optionsSchema({ at: v.optional(v.any()) });
+
+export function dueTimes(options: BulkOptions, jobName: string): number | number[] | undefined {
+  const { at } = validate(bulkSchema, options, `${jobName}.performBulk`) as { at?: Date | Date[] };
+  if (at === undefined) return undefined;
+  return Array.isArray(at) ? Array.from(at, (time) => dueAt(time, jobName)) : dueAt(at, jobName);
 }

@@ -3,7 +3,7 @@ import type { Duration } from "../base/duration.js";
 import { enqueueBulk } from "../client/bulk.js";
 import { currentClient, type Client } from "../client/client.js";
 import { enqueue } from "../client/enqueue.js";
-import { dueAt, dueIn } from "../client/fields.js";
+import { dueAt, dueIn, dueTimes, type BulkOptions } from "../client/fields.js";
 import type { Template } from "../client/push.js";
 import { DEFINITION, type Definition } from "../job/definition.js";
 import { wireFields, type JobOptions, type PushOptions } from "../job/options.js";
@@ -62,8 +62,8 @@ export class Handle {
     return this.push(args, dueAt(time, this[DEFINITION].name));
   }
 
-  performBulk(rows: readonly unknown[][]): Promise<(Jid | null)[]> {
-    return this.pushBulk(rows);
+  async performBulk(rows: readonly unknown[][], options?: BulkOptions): Promise<(Jid | null)[]> {
+    return this.pushBulk(rows, this.template, options && dueTimes(options, this[DEFINITION].name));
   }
 
   dispatch(...args: unknown[]): Dispatch<unknown> {
@@ -101,18 +101,30 @@ export class Handle {
   /** One push. A feature passes its own template to add a hook to this push alone. */
   push(args: readonly unknown[], due?: number, template: Template = this.template): Promise<Jid | null> {
     try {
+      this.#refuseIfFlawed();
       return enqueue(this.client, template, this.style.toWire?.(args) ?? args, due);
     } catch (error) {
       return Promise.reject(error as Error);
     }
   }
 
-  async pushBulk(rows: readonly unknown[][], template: Template = this.template): Promise<(Jid | null)[]> {
+  async pushBulk(
+    rows: readonly unknown[][],
+    template: Template = this.template,
+    due?: number | number[],
+  ): Promise<(Jid | null)[]> {
+    this.#refuseIfFlawed();
     const { toWire } = this.style;
     // What is not a list of lists is passed on as it is, to be refused with the right words.
     const wired =
       toWire && Array.isArray(rows) ? rows.map((row: unknown[]) => (Array.isArray(row) ? toWire(row) : row)) : rows;
-    return enqueueBulk(this.client, template, wired);
+    return enqueueBulk(this.client, template, wired, due);
+  }
+
+  /** A subclass has its parent's name, so a worker would run the parent's code for it. */
+  #refuseIfFlawed(): void {
+    const { flaw } = this[DEFINITION];
+    if (flaw) throw new TypeError(flaw);
   }
 
   get #forDispatch(): Template {

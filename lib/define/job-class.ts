@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import type { Duration } from "../base/duration.js";
+import type { BulkOptions } from "../client/fields.js";
 import type { Definition } from "../job/definition.js";
 import type { JobOptions, PushOptions } from "../job/options.js";
 import { currentJob, type JobContext, type Run } from "../job/run.js";
@@ -44,7 +45,11 @@ export interface JobStatics {
   performAsync<C extends Performer>(this: C, ...args: PerformArgs<C>): Promise<Jid | null>;
   performIn<C extends Performer>(this: C, delay: number | Duration, ...args: PerformArgs<C>): Promise<Jid | null>;
   performAt<C extends Performer>(this: C, time: Date, ...args: PerformArgs<C>): Promise<Jid | null>;
-  performBulk<C extends Performer>(this: C, rows: readonly Readonly<PerformArgs<C>>[]): Promise<(Jid | null)[]>;
+  performBulk<C extends Performer>(
+    this: C,
+    rows: readonly Readonly<PerformArgs<C>>[],
+    options?: BulkOptions,
+  ): Promise<(Jid | null)[]>;
   dispatch<C extends Performer>(this: C, ...args: PerformArgs<C>): Dispatch<PerformResult<C>>;
   dispatchIn<C extends Performer>(
     this: C,

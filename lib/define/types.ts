@@ -1,4 +1,5 @@
 import type { Duration } from "../base/duration.js";
+import type { BulkOptions } from "../client/fields.js";
 import type { PushOptions } from "../job/options.js";
 import type { BulkDispatch, Dispatch, JobRun } from "../results/job-run.js";
 import type { Jid } from "../wire/values.js";
@@ -14,7 +15,7 @@ export interface Enqueuer<A extends unknown[]> {
   performIn(delay: number | Duration, ...args: A): Promise<Jid | null>;
   performAt(time: Date, ...args: A): Promise<Jid | null>;
   /** One job for each list of arguments, in order. */
-  performBulk(rows: readonly Readonly<A>[]): Promise<(Jid | null)[]>;
+  performBulk(rows: readonly Readonly<A>[], options?: BulkOptions): Promise<(Jid | null)[]>;
   /** The same job with other options. */
   set(options: PushOptions): Enqueuer<A>;
 }

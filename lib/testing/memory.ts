@@ -14,6 +14,8 @@ import { MemoryIterations } from "./memory-iterations.js";
 import { MemoryLocks } from "./memory-locks.js";
 import { MemoryRuns } from "./memory-runs.js";
 
+const MAX_GENERATIONS = 1_000;
+
 /** Stands in for Redis and the workers. Jobs pass through the real encoder, decoder, middleware and log context. */
 export class Memory implements Backend {
   /** The jobs that wait, oldest first. */
@@ -23,6 +25,7 @@ export class Memory implements Backend {
   readonly #locks = new MemoryLocks((jid) => this.iterations.isCancelled(jid));
   readonly #registry = new Registry();
   readonly #clock = new Clock();
+  readonly #generations = new Map<unknown, number>();
   #ran = 0;
 
   constructor(
@@ -34,6 +37,7 @@ export class Memory implements Backend {
   }
 
   async send(push: Push): Promise<Jid | null> {
+    this.#countGeneration(push);
     const standIn = this.#locks.standInFor(push);
     this.runs.pushed(standIn ?? push);
     if (standIn) {
@@ -42,8 +46,8 @@ export class Memory implements Backend {
     }
     this.pushes.add(push);
     if (this.isInline) {
-      // The pushes that are made together with this one, as in a bulk, still join its burst.
-      if (push.burst) await Promise.resolve();
+      // The pushes that are made together with this one still join its burst, and a line of jobs does not grow the stack.
+      await Promise.resolve();
       const { run } = currentScope();
       const goOn = run && this.#clock.waiting(run);
       await this.#run(push).finally(goOn);
@@ -67,6 +71,17 @@ export class Memory implements Backend {
     if (!this.pushes.delete(push)) return;
     this.#locks.release(push);
     this.runs.ended(push.jid, { kind: "dropped", error: new JobDeletedError(`${push.job.class} was cleared`) });
+  }
+
+  /** Scheduled jobs run at once here, so one that polls by enqueueing itself would hang the test beyond any timeout. */
+  #countGeneration({ job }: Push): void {
+    const generation = (this.#generations.get(job.parent_jid) ?? 0) + 1;
+    if (generation > MAX_GENERATIONS) {
+      throw new Error(
+        `${job.class} is ${MAX_GENERATIONS} generations deep, and seems to be enqueued without end. In fake mode, call its code yourself and look at jobs().`,
+      );
+    }
+    this.#generations.set(job.jid, generation);
   }
 
   async #run(push: Push): Promise<void> {

@@ -29,7 +29,7 @@ describe("a wrong option", () => {
   ];
   for (const [options, message] of cases) {
     it(`is told: ${message.slice(0, 60)}`, () => {
-      assert.throws(() => validate(schema, { name: "a", ...options }, "here"), new TypeError(`here: ${message}`));
+      assert.throws(() => validate(schema, { name: "a", ...options }, "here"), new TypeError("here: ".concat(message)));
     });
   }
 

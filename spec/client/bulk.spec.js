@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { BulkPushError, configure, PushError, pushBulk, remoteJob } from "ts-sidekiq";
-import { onCleanup } from "../support/cleanup.js";
+import { BulkPushError, PushError, pushBulk, remoteJob } from "ts-sidekiq";
 import { queued, scheduled } from "../support/queues.js";
 import { useRedis } from "../support/redis.js";
+import { configureForTest } from "../support/server.js";
 
 const Plain = remoteJob("Plain");
 const rowsOf = (length) => Array.from({ length }, (_, index) => [index]);
@@ -11,8 +11,7 @@ describe("a bulk", () => {
   const redis = useRedis();
 
   function useMiddleware(middleware) {
-    configure({ clientMiddleware: [middleware] });
-    onCleanup(() => configure({ clientMiddleware: undefined }));
+    configureForTest({ clientMiddleware: [middleware] });
   }
 
   async function countPushCommands() {
@@ -83,6 +82,22 @@ describe("a bulk", () => {
     assert.deepEqual((await queued(redis))[0].args, [3]);
     await assert.rejects(pushBulk({ class: "Any", args: [[1], [2]], at: [due] }), /"at" has 1 times for 2 rows/);
     await assert.rejects(pushBulk({ class: "Any", args: [[1]], at: ["soon"] }), /"at.0" must be a valid Date/);
+  });
+
+  it("is scheduled through a handle too", async () => {
+    const at = [1, 2].map((hours) => new Date(Date.now() + hours * 3_600_000));
+    await Plain.performBulk([[0], [1]], { at });
+    await Plain.performBulk([[1]], { at: at[1] });
+    assert.deepEqual(
+      (await scheduled(redis)).map(({ job, at }) => [job.args[0], at]),
+      [
+        [0, +at[0]],
+        [1, +at[1]],
+        [1, +at[1]],
+      ],
+    );
+    await assert.rejects(Plain.performBulk([[0]], { at: [60] }), /Pass a valid Date/);
+    await assert.rejects(Plain.performBulk([[0]], { in: "5m" }), /Plain.performBulk: "in" is not an option/);
   });
 
   it("has null for a row that middleware stopped", async () => {

@@ -74,10 +74,12 @@ describe("client middleware", () => {
   it("sends the arguments as they were at the call", async () => {
     use((_, next) => nextTurn().then(next));
     const reused = { ids: [] };
-    await Promise.all([1, 2].map((id) => reused.ids.push(id) && Plain.performAsync(reused)));
+    const first = Plain.performAsync(reused);
+    reused.ids.push(1);
+    await Promise.all([first, Plain.performAsync(reused)]);
     assert.deepEqual(
       (await queued(redis)).map(({ args }) => args[0].ids),
-      [[1], [1, 2]],
+      [[], [1]],
     );
   });
 

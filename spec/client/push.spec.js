@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { Client, close, configure, push, PushError, remoteJob } from "ts-sidekiq";
-import { onCleanup } from "../support/cleanup.js";
+import { Client, close, push, PushError, remoteJob } from "ts-sidekiq";
 import { queued, scheduled } from "../support/queues.js";
 import { startRedis, useRedis } from "../support/redis.js";
 import { runScript } from "../support/script.js";
+import { configureForTest } from "../support/server.js";
 
 const Plain = remoteJob("Plain");
 const range = (length) => Array.from({ length }, (_, index) => index);
@@ -35,8 +35,7 @@ describe("a push", () => {
   });
 
   it("writes integer milliseconds when told to", async () => {
-    configure({ timestamps: "milliseconds" });
-    onCleanup(() => configure({ timestamps: undefined }));
+    configureForTest({ timestamps: "milliseconds" });
     await Plain.performAsync();
     assert.match(await redis.client.lIndex("queue:default", 0), /"created_at":\d{13},"enqueued_at":\d{13}}/);
   });
@@ -146,7 +145,8 @@ describe("a push", () => {
         [{ retryQueue: "low" }, /"retryQueue" is spelled "retry_queue" here/],
         [{ extra: new Map() }, /Any: extra is a Map/],
       ];
-      for (const [fields, message] of cases) await assert.rejects(push({ class: "Any", args: [], ...fields }), message);
+      for (const [fields, message] of cases)
+        await assert.rejects(push(Object.assign({ class: "Any", args: [] }, fields)), message);
       await assert.rejects(push(), /must be an object/);
       assert.equal(await redis.client.dbSize(), 0);
     });

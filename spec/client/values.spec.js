@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { configure, float, remoteJob, UnsendableError } from "ts-sidekiq";
-import { onCleanup } from "../support/cleanup.js";
+import { float, remoteJob, UnsendableError } from "ts-sidekiq";
 import { fixture } from "../support/files.js";
 import { queued } from "../support/queues.js";
 import { useRedis } from "../support/redis.js";
 import { renderPages, runRuby, startSidekiq } from "../support/ruby.js";
+import { configureForTest } from "../support/server.js";
 
 const Plain = remoteJob("Plain");
 const nested = (levels) => (levels === 0 ? 1 : [nested(levels - 1)]);
@@ -46,8 +46,7 @@ describe("a job's arguments", () => {
 
   for (const clientMiddleware of [undefined, [(_, next) => next()]]) {
     it(`are refused with their path and the fix, ${clientMiddleware ? "after" : "without"} middleware`, async () => {
-      configure({ clientMiddleware });
-      onCleanup(() => configure({ clientMiddleware: undefined }));
+      configureForTest({ clientMiddleware });
       for (const [when, words] of REFUSED) {
         const error = await Plain.performAsync("a", { when }).then(assert.fail, (error) => error);
         assert.ok(error instanceof UnsendableError);

@@ -1,13 +1,11 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { close, PerformLater } from "ts-sidekiq";
-import { startServer } from "ts-sidekiq/server";
-import { useOwnLogger } from "../logging/capture.js";
-import { onCleanup } from "../support/cleanup.js";
+import { PerformLater } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
 import { fixture } from "../support/files.js";
 import { useRedis } from "../support/redis.js";
 import { runRuby, startSidekiq } from "../support/ruby.js";
+import { serve } from "../support/server.js";
 
 const file = fixture("later/report.rb");
 let calls;
@@ -30,14 +28,10 @@ const Report = recorded("Report");
 
 describe("perform-later with Ruby", () => {
   const redis = useRedis();
-  beforeEach(() => {
-    calls = [];
-    useOwnLogger();
-  });
+  beforeEach(() => (calls = []));
 
   async function callsMade(count) {
-    const server = await startServer({ jobs: [Report, recorded("Admin::Export")], concurrency: 1 });
-    onCleanup(() => server.stop().then(close));
+    await serve({ jobs: [Report, recorded("Admin::Export")], concurrency: 1 });
     await eventually(() => calls.length === count);
     return calls;
   }

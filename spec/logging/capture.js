@@ -1,6 +1,5 @@
 import { pino } from "pino";
-import { configure } from "ts-sidekiq";
-import { onCleanup } from "../support/cleanup.js";
+import { configureForTest } from "../support/server.js";
 
 /** A pino logger like a user's own, whose lines are kept in `lines` (parsed) and `texts`. */
 export function ownLogger(options) {
@@ -13,7 +12,6 @@ export function ownLogger(options) {
 /** The same, given to `configure` for this test. */
 export function useOwnLogger(options) {
   const captured = ownLogger(options);
-  configure({ logger: captured.own });
-  onCleanup(() => configure({ logger: undefined }));
+  configureForTest({ logger: captured.own });
   return captured;
 }

@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { EventEmitter } from "node:events";
-import { close, currentJob, defineJob, logger, push, withLogContext } from "ts-sidekiq";
-import { startServer } from "ts-sidekiq/server";
-import { onCleanup } from "../support/cleanup.js";
+import { currentJob, defineJob, logger, push, withLogContext } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
 import { useRedis } from "../support/redis.js";
+import { makeDue, serve, waitForEntries } from "../support/server.js";
 import { useOwnLogger } from "./capture.js";
 
 const TAGS = { request_id: "r-1", user_id: 7 };
@@ -13,11 +12,6 @@ describe("the log of a job", () => {
   const redis = useRedis();
   let lines, texts;
   beforeEach(() => ({ lines, texts } = useOwnLogger()));
-
-  async function serve(...jobs) {
-    const server = await startServer({ jobs });
-    onCleanup(() => server.stop().then(close));
-  }
 
   const lineOf = (msg, jid) => eventually(() => lines.find((line) => line.msg === msg && line.jid === jid) ?? false);
 
@@ -34,7 +28,7 @@ describe("the log of a job", () => {
 
   it("has start, the job's own lines and done, and never its arguments", async () => {
     const Work = defineJob("Work", () => logger.info("working"));
-    await serve(Work);
+    await serve({ jobs: [Work] });
     const jid = await withLogContext(TAGS, () => Work.performAsync("secret"));
     const { elapsed } = await lineOf("done", jid);
     const fields = { level: 30, ...TAGS, jid, class: "Work", queue: "default" };
@@ -51,18 +45,15 @@ describe("the log of a job", () => {
   });
 
   it("carries the tags through promotion, a retry and two generations", async () => {
-    const Leaf = defineJob("Leaf", () => assert.equal(currentJob().attempt, 2, "not yet"), { retryIn: () => "1ms" });
+    const Leaf = defineJob("Leaf", () => assert.equal(currentJob().attempt, 2, "not yet"));
     const Middle = defineJob("Middle", () => withLogContext({ step: 2 }, () => Leaf.performAsync()));
     const Root = defineJob("Root", () => Middle.performAsync());
     const root = await withLogContext(TAGS, () => Root.performIn("50ms"));
-    await serve(Root, Middle, Leaf);
+    await serve({ jobs: [Root, Middle, Leaf] });
 
     const fail = await eventually(() => lines.find(({ msg }) => msg === "fail") ?? false);
-    const [retry] = await eventually(async () => {
-      const waiting = await redis.client.zRange("retry", 0, 0);
-      return waiting.length > 0 || lines.some((line) => line.msg === "done" && line.jid === fail.jid) ? waiting : false;
-    });
-    if (retry) await redis.client.zAdd("retry", { score: 0, value: retry }, { condition: "XX" });
+    await waitForEntries(redis, "retry", 1);
+    await makeDue(redis, "retry");
     const done = await lineOf("done", fail.jid);
 
     assert.deepEqual([fail.level, fail.class, typeof fail.elapsed], [30, "Leaf", "number"]);
@@ -79,7 +70,7 @@ describe("the log of a job", () => {
       const { logger } = currentJob();
       events.once("later", () => logger.info("heard"));
     });
-    await serve(Listen);
+    await serve({ jobs: [Listen] });
     const jid = await withLogContext(TAGS, () => Listen.performAsync());
     await lineOf("done", jid);
     events.emit("later");
@@ -89,7 +80,7 @@ describe("the log of a job", () => {
   it("follows the job's logLevel, for that job alone", async () => {
     const Chatty = defineJob("Chatty", () => logger.child({}).debug("detail"));
     logger.level = "info";
-    await serve(Chatty);
+    await serve({ jobs: [Chatty] });
     const [quiet, loud, plain] = await Promise.all(
       ["warn", "debug", undefined].map((logLevel) => Chatty.set({ logLevel }).performAsync()),
     );
@@ -99,7 +90,7 @@ describe("the log of a job", () => {
   });
 
   it("bounds the tags that a payload arrives with, and keeps them from forging its labels", async () => {
-    await serve(defineJob("Work", () => {}));
+    await serve({ jobs: [defineJob("Work", () => {})] });
     const log_context = { jid: "forged", level: 60, note: "x".repeat(1e5) };
     const jid = await push({ class: "Work", args: [], request_id: "r".repeat(1e5), log_context });
     const { level, request_id, note } = await lineOf("done", jid);
@@ -107,7 +98,7 @@ describe("the log of a job", () => {
   });
 
   it("is preceded by ready, which says where the worker is", async () => {
-    await serve(defineJob("Work", () => {}));
+    await serve({ jobs: [defineJob("Work", () => {})] });
     const ready = lines.find(({ msg }) => msg === "ready");
     assert.match(ready.identity, /:\d+:[0-9a-f]{12}$/);
     assert.deepEqual([ready.queues, ready.concurrency], [["default"], 10]);

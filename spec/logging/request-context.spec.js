@@ -29,7 +29,7 @@ const LISTENERS = {
     app.addHook("onRequest", (request, reply, done) => tagRequest(request.raw, reply.raw, done));
     app.post("/", async () => logContextMixin());
     await app.ready();
-    return app.routing;
+    return (request, response) => app.routing(request, response);
   },
 
   Hono() {

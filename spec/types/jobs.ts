@@ -18,7 +18,7 @@ expectType(await Parse.performBulk([[{ id: 1 }]])).toBe<(Jid | null)[]>();
 expectType(currentJob()?.attempt).toBe<number | undefined>();
 await HardJob.performAsync("bob", 5, undefined);
 await HardJob.performAt(new Date(), "bob", 5, "note");
-await HardJob.performBulk([["a", 1]] as const);
+await HardJob.performBulk([["a", 1]] as const, { at: [new Date()] });
 await HardJob.set({ queue: "low", client: new Client() }).performIn(30, "bob", 5);
 await Charge.set({ tags: ["money"] }).performIn("5m", 7);
 await Parse.performBulk([1, 2].map((id) => [{ id }]));

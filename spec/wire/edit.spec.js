@@ -5,13 +5,11 @@ import { RUNS, space, text, token } from "./arbitraries.js";
 
 const EDITED = ["queue", "at", "retry_count"];
 const name = fc.oneof(fc.constantFrom(...EDITED), text);
-const member = fc
-  .tuple(name, token, space, space)
-  .map(([name, token, before, after]) => ({
-    name,
-    token,
-    source: `${before}${JSON.stringify(name)}${after}:${token}`,
-  }));
+const member = fc.tuple(name, token, space, space).map(([name, token, before, after]) => ({
+  name,
+  token,
+  source: `${before}${JSON.stringify(name)}${after}:${token}`,
+}));
 const members = fc.array(member, { maxLength: 6 });
 const edits = fc.dictionary(fc.constantFrom(...EDITED), fc.option(token, { nil: undefined }));
 const objectOf = (members) => `{${members.map(({ source }) => source).join()}}`;
