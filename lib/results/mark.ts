@@ -10,7 +10,7 @@ import { currentScope } from "../logging/scope.js";
 import { openRecord } from "../redis/results/record.js";
 import type { Payload } from "../wire/payload.js";
 
-const DEFAULT_TTL_SECONDS = 24 * 60 * 60;
+export const DEFAULT_TTL_SECONDS = 24 * 60 * 60;
 
 /** In place of a TTL: the job has a record only if a dispatch has taken it as its stand-in. */
 export const ON_DEMAND = 0;

@@ -1,6 +1,10 @@
 import { readFile } from "node:fs/promises";
 import { VERSION } from "../base/version.js";
+import { results } from "../redis/results/keys.js";
 import { handedBack } from "../redis/ruby/keys.js";
+import { RUBY_RESULTS } from "../redis/ruby/results.js";
+import { DEFAULT_TTL_SECONDS } from "../results/mark.js";
+import { MAX_PAYLOAD_BYTES } from "../wire/encode.js";
 
 /** The compiler copies only TypeScript, so the package ships this one file from lib/. */
 const TEMPLATE = new URL("../../lib/ruby/ts_sidekiq.rb", import.meta.url);
@@ -13,6 +17,10 @@ const SHARED: Readonly<Record<string, string>> = {
   VERSION,
   LABEL: RUBY_FILE_LABEL,
   HANDED_BACK: handedBack(""),
+  INBOX: results.inbox(""),
+  RESULT_TTL: String(DEFAULT_TTL_SECONDS),
+  MOST_BYTES: String(MAX_PAYLOAD_BYTES),
+  RESULTS_LUA: RUBY_RESULTS.source,
 };
 
 /** The text of the optional Ruby file. */
