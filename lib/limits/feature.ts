@@ -1,0 +1,104 @@
+import type { Definition } from "../job/definition.js";
+import type { Feature, Plugin, Routine, Worker } from "../job/feature.js";
+import type { Outcome } from "../job/outcome.js";
+import type { Run } from "../job/run.js";
+import { claimName } from "../redis/exchange.js";
+import { backInLine, freePermit, keepPermit, park } from "../redis/limits/settle.js";
+import { limitedSource } from "../redis/limits/source.js";
+import { tend, type Chores } from "../redis/limits/tend.js";
+import { labelOf, laneOf, termsOf } from "./limit.js";
+
+const TEND_MS = 1_000;
+
+/** A worker without limits still looks for lines, which a deploy that removed one has left behind. */
+const UNLIMITED_TEND_MS = 5_000;
+
+export const limitsFeature: Feature = {
+  effects(_job, outcome, run) {
+    if (outcome.kind === "put back") return !run || run.claim?.isReleased ? [backInLine] : undefined;
+    if (!run?.claim?.isReleased) return undefined;
+    if (run.isPerforming) return [keepPermit((run.host as Worker).identity)];
+    return [freePermit(run.startedAt !== undefined, run.definition && termsOf(run.definition))];
+  },
+  start: (worker) => new Limiter(worker),
+};
+
+/** Parks the limited jobs that come from a queue, and lets through those that come from a line. */
+class Limiter implements Plugin {
+  readonly #worker: Worker;
+  /** The classes whose jobs get a ticket as they are fetched. */
+  readonly #classes: ReadonlySet<unknown>;
+  readonly #routine: Routine;
+  readonly #lingering = new Set<Run>();
+  #chores: Chores = { returned: [], strays: [] };
+
+  constructor(worker: Worker) {
+    const limited = worker.registry.definitions
+      .flatMap((definition) => [definition, ...(definition.variants?.values() ?? [])])
+      .filter(({ options }) => options.limit);
+    assertAgreed(limited);
+    const classes = new Set(limited.map(({ name }) => name));
+    const source = limitedSource(classes);
+    const hasLimits = classes.size > 0;
+
+    this.#worker = worker;
+    this.#classes = classes;
+    if (hasLimits) worker.fetchThrough(source);
+    this.#routine = worker.every("tending limits", hasLimits ? TEND_MS : UNLIMITED_TEND_MS, async () => {
+      if (await this.#tend()) worker.fetchThrough(source);
+      else if (!hasLimits) worker.fetchThrough(undefined);
+    });
+  }
+
+  admit(run: Run): Outcome | undefined {
+    const { definition } = run;
+    if (!definition?.options.limit) return void this.#withdraw(run);
+    if (run.claim?.isReleased) return undefined;
+    return { kind: "parked", move: park(laneOf(definition, run.payload.args), termsOf(definition)) };
+  }
+
+  ended(run: Run, { kind }: Outcome): void {
+    if (kind === "put back") return;
+    if (run.claim?.isReleased && run.isPerforming) this.#lingering.add(run);
+    else if (run.startedAt === undefined && kind !== "parked") this.#withdraw(run);
+  }
+
+  vacated(run: Run): void {
+    if (this.#lingering.size === 0 || !this.#lingering.delete(run)) return;
+    this.#chores.returned.push(claimName(this.#worker.identity, run.claim!));
+    this.#routine.wake();
+  }
+
+  /** Tells the lines not to wait for a job that has a ticket but no use for it, such as one that has expired. */
+  #withdraw({ claim, payload }: Run): void {
+    if (this.#classes.size === 0 || !claim || claim.isReleased) return;
+    if (!this.#classes.has(payload.class) && !this.#classes.has(payload.wrapped)) return;
+    this.#chores.strays.push(claim);
+    this.#routine.wake();
+  }
+
+  async #tend(): Promise<boolean> {
+    const chores = this.#chores;
+    this.#chores = { returned: [], strays: [] };
+    try {
+      return await tend(this.#worker.client.connection, this.#worker.queues, chores);
+    } catch (error) {
+      // A ticket lapses by itself, but a permit does not.
+      this.#chores.returned.push(...chores.returned);
+      throw error;
+    }
+  }
+}
+
+function assertAgreed(limited: readonly Definition[]): void {
+  const first = new Map<string, Definition>();
+  for (const definition of limited) {
+    const { name, gap, most } = termsOf(definition);
+    const other = first.get(name) ?? definition;
+    first.set(name, other);
+    if (termsOf(other).gap === gap && termsOf(other).most === most) continue;
+    throw new TypeError(
+      `${labelOf(other)} and ${labelOf(definition)} share the limit "${name}", but differ in its rate or concurrency. Give both the same, or each a name of its own.`,
+    );
+  }
+}
