@@ -1,11 +1,15 @@
 import type { Feature } from "./job/feature.js";
+import { limitsFeature } from "./limits/feature.js";
 import { results } from "./results/feature.js";
 import { sidekiqMetrics } from "./ruby/metrics.js";
+import { prometheus } from "./telemetry/feature.js";
 import { workflows } from "./workflow/feature.js";
 
 /** Every feature that acts on jobs in Redis, in the order that they admit a job. */
 export const features: readonly Feature[] = [
   sidekiqMetrics,
+  prometheus,
+  limitsFeature,
   // Last, so that a job is marked as running only when nothing else can hold it back.
   results,
   workflows,

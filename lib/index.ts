@@ -31,6 +31,9 @@ export {
 export type { BulkDispatch, Dispatch, JobRun, RunStatus } from "./results/job-run.js";
 export { reportProgress } from "./results/progress.js";
 
+export type { Limit, LimitKey } from "./limits/limit.js";
+export type { Rate } from "./limits/rate.js";
+
 export { defineJob, remoteJob, type RemoteJob } from "./define/define-job.js";
 export { Job, type JobClass } from "./define/job-class.js";
 export type { Enqueuer, JobHandle } from "./define/types.js";
@@ -40,3 +43,9 @@ export type { AsyncModule, LaterMethod, LaterStatics } from "./later/types.js";
 
 export { chain } from "./workflow/chain.js";
 export { Workflow, type WorkflowClass } from "./workflow/workflow.js";
+
+export { HttpGoneError, HttpTaskError } from "./http/delivery.js";
+export { backgroundHandler, type BackgroundHandler } from "./http/handler.js";
+export { httpQueue, type HttpAnswer, type HttpQueue } from "./http/http-queue.js";
+export type { HttpQueueOptions } from "./http/options.js";
+export { verifyWebhook, WebhookVerificationError, type VerifyOptions } from "./http/signature.js";

@@ -82,10 +82,12 @@ function andThen<T>(value: Awaitable<T>, next: (value: T) => unknown): unknown {
 }
 
 /** What is still missing after a minute is not coming back, and someone who waits for the result hears at once. */
+export function isGoneForGood(error: Error, retries: number, isAwaited: boolean): boolean {
+  return error instanceof EntityNotFoundError && (retries >= RETRIES_FOR_MISSING || isAwaited);
+}
+
 function sparingRetries(own: JobOptions["retryIn"]): JobOptions["retryIn"] {
-  return async (count, error, job) => {
-    const chosen = await own?.(count, error, job);
-    if (chosen !== undefined || !(error instanceof EntityNotFoundError)) return chosen;
-    return count >= RETRIES_FOR_MISSING || resultTtlOf(job) !== undefined ? "kill" : undefined;
-  };
+  return async (count, error, job) =>
+    (await own?.(count, error, job)) ??
+    (isGoneForGood(error, count, resultTtlOf(job) !== undefined) ? "kill" : undefined);
 }

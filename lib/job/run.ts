@@ -58,6 +58,8 @@ export abstract class Run implements JobContext {
   /** How a worker holds the job. Absent in the test modes. */
   claim: Claim | undefined;
 
+  protected endListeners: ((outcome: Outcome) => void)[] | undefined;
+
   #logger: Logger | undefined;
   #controller: AbortController | undefined;
 
@@ -106,6 +108,11 @@ export abstract class Run implements JobContext {
 
   abort(reason: Error): void {
     withScope(this.scope, () => (this.#controller ??= new AbortController()).abort(reason));
+  }
+
+  /** For code that wraps the handler, which may never return. A plugin has `ended`. */
+  onEnded(listener: (outcome: Outcome) => void): void {
+    (this.endListeners ??= []).push(listener);
   }
 
   /** Whether its outcome is decided. The first of the handler's end, `fail`, `end` and `abandon` decides it. */

@@ -52,9 +52,11 @@ class Limiter implements Plugin {
 
   admit(run: Run): Outcome | undefined {
     const { definition } = run;
-    if (!definition?.options.limit) return void this.#withdraw(run);
     if (run.claim?.isReleased) return undefined;
-    return { kind: "parked", move: park(laneOf(definition, run.payload.args), termsOf(definition)) };
+    if (definition?.options.limit)
+      return { kind: "parked", move: park(laneOf(definition, run.payload.args), termsOf(definition)) };
+    this.#withdraw(run);
+    return undefined;
   }
 
   ended(run: Run, { kind }: Outcome): void {

@@ -160,6 +160,7 @@ export class Execution<Ticket = unknown> extends Run {
   #conclude(outcome: Outcome): void {
     this.#state = "ended";
     this.stage.ended(this, outcome);
+    if (this.endListeners) for (const listener of this.endListeners) listener(outcome);
     if (!this.#isOccupied) this.stage.vacated(this);
   }
 

@@ -1,0 +1,1 @@
+export { tracing, type Tracing, type TracingOptions } from "./tracing.js";

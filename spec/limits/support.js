@@ -1,0 +1,25 @@
+import assert from "node:assert/strict";
+import { Client } from "ts-sidekiq";
+import { countWaiting } from "#lib/redis/limits/waiting.js";
+import { eventually } from "../support/eventually.js";
+import { serve as serveWith } from "../support/server.js";
+
+export const range = (count) => [...Array(count).keys()];
+
+export const serve = (jobs, options) => serveWith({ jobs, ...options });
+
+export const connectionTo = (redis) => new Client({ redis: { url: redis.url } }).connection;
+
+export async function waiting(redis) {
+  return (await countWaiting(connectionTo(redis))).reduce((sum, row) => sum + row.waiting, 0);
+}
+
+export const untilWaiting = (redis, count) => eventually(async () => assert.equal(await waiting(redis), count));
+
+/** Until nothing of the limits is left in Redis but what has a TTL. */
+export function untilTidy(redis) {
+  return eventually(async () => {
+    for (const key of await redis.client.keys("ts-sidekiq:limit:*"))
+      assert.notEqual(await redis.client.pTTL(key), -1, key);
+  });
+}
