@@ -1,4 +1,5 @@
 import type { ArgumentsCamelCase, InferredOptionTypes, Options, PositionalOptions } from "yargs";
+import { isDuration } from "../base/duration.js";
 import { UsageError } from "./usage-error.js";
 
 export type Flags = Record<string, Options>;
@@ -30,6 +31,10 @@ export function single<T>(flag: string, expected: string, read: (text: string) =
 
 export function textFlag(flag: string) {
   return single(flag, "a word", (text) => text || undefined);
+}
+
+export function durationFlag(flag: string) {
+  return single(flag, 'a number of seconds, or a duration such as "5m"', (text) => [text, `${text}s`].find(isDuration));
 }
 
 export function wholeNumberFlag(flag: string, least: number, most: number) {

@@ -4,13 +4,22 @@ import { didYouMean } from "../base/suggest.js";
 import { toError } from "../base/thrown.js";
 import { VERSION } from "../base/version.js";
 import type { Command } from "./command.js";
+import { pushCommand } from "./push-command.js";
 import { rubyCommand } from "./ruby-command.js";
+import { runCommand } from "./run-command.js";
 import { statusCommand } from "./status-command.js";
 import { UsageError } from "./usage-error.js";
 import { webCommand } from "./web-command.js";
 import { workerCommand } from "./worker-command.js";
 
-const commands = [workerCommand, rubyCommand, statusCommand, webCommand] as readonly unknown[] as readonly Command[];
+const commands = [
+  workerCommand,
+  pushCommand,
+  runCommand,
+  rubyCommand,
+  statusCommand,
+  webCommand,
+] as readonly unknown[] as readonly Command[];
 
 /** Runs the command line and ends the process, since the user's modules may hold it open. */
 export async function main(words: readonly string[]): Promise<never> {

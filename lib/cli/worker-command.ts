@@ -1,5 +1,4 @@
-import { isDuration, type Duration } from "../base/duration.js";
-import { repeatable, single, textFlag, wholeNumberFlag, type Command } from "./command.js";
+import { durationFlag, repeatable, textFlag, wholeNumberFlag, type Command } from "./command.js";
 import { joinSupervisor } from "./supervised.js";
 import { UsageError } from "./usage-error.js";
 
@@ -13,7 +12,7 @@ const flags = {
   },
   concurrency: { ...wholeNumberFlag("-c", 1, 10_000), alias: "c", describe: "How many jobs run at once (10)" },
   timeout: {
-    ...single("-t", "a number of seconds", readSeconds),
+    ...durationFlag("-t"),
     alias: "t",
     describe: "Seconds that a shutdown waits for running jobs (25)",
   },
@@ -21,7 +20,7 @@ const flags = {
   environment: { ...textFlag("-e"), alias: "e", describe: "Sets NODE_ENV before the jobs are loaded" },
   verbose: { type: "boolean", alias: "v", describe: "Log at the debug level" },
   liveness: {
-    ...single("--liveness", 'a duration such as "15s"', readSeconds),
+    ...durationFlag("--liveness"),
     describe: "How long a worker may be out of touch before its jobs are recovered (15s)",
   },
   processes: {
@@ -57,8 +56,4 @@ function readQueue(text: string): string | [string, number] {
       `-q takes NAME or NAME,WEIGHT with a weight of 1 or more, but got "${text}". Give each queue a -q of its own.`,
     );
   return weight === undefined ? name : [name, Number(weight)];
-}
-
-function readSeconds(text: string): Duration | undefined {
-  return [text, `${text}s`].find(isDuration);
 }

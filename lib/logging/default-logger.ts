@@ -3,11 +3,12 @@ import { didYouMean } from "../base/suggest.js";
 import { isError, summarize, toError } from "../base/thrown.js";
 import { TickBuffer } from "./tick-buffer.js";
 
+const STDOUT = 1;
 const MAX_CAUSES = 5;
 
 export const LOG_LEVELS = [...Object.keys(levels.values), "silent"];
 
-export function createDefaultLogger(): Logger {
+export function createDefaultLogger(descriptor: number = STDOUT): Logger {
   const level = process.env.LOG_LEVEL?.trim().toLowerCase() || "info";
   if (!LOG_LEVELS.includes(level)) {
     throw new TypeError(
@@ -15,7 +16,7 @@ export function createDefaultLogger(): Logger {
     );
   }
   const err = (value: unknown): unknown => (isError(value) ? serializeError(value, MAX_CAUSES) : value);
-  return pino({ level, serializers: { err } }, new TickBuffer());
+  return pino({ level, serializers: { err } }, new TickBuffer(descriptor));
 }
 
 /** Leaves out an error's other properties, where HTTP and database clients keep credentials and whole requests. */

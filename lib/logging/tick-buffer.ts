@@ -4,7 +4,6 @@ import { singleton } from "../base/singleton.js";
 import { decodeJson } from "../wire/decode.js";
 import { toReadable } from "./readable.js";
 
-const STDOUT = 1;
 const LARGEST_WRITE = 16 * 1024;
 
 /** Listened for from the start, because the first line of all may be logged from someone's exit handler. */
@@ -18,20 +17,22 @@ const exit = singleton("exit", () => {
 });
 
 /**
- * Writes each tick's lines to stdout in one blocking call: far cheaper than a call a line, and a kill loses that tick
+ * Writes each tick's lines in one blocking call: far cheaper than a call a line, and a kill loses that tick
  * at most. A terminal gets each line at once, and readable.
  */
 export class TickBuffer implements DestinationStream {
-  readonly #stdout = destination({ dest: STDOUT, sync: true });
-  readonly #isTerminal = isatty(STDOUT);
+  readonly #output: DestinationStream;
+  readonly #isTerminal: boolean;
   #lines = "";
 
-  constructor() {
+  constructor(descriptor: number) {
+    this.#output = destination({ dest: descriptor, sync: true });
+    this.#isTerminal = isatty(descriptor);
     exit.flush = this.flushSync;
   }
 
   write(line: string): void {
-    if (this.#isTerminal) return void this.#stdout.write(toReadable(decodeJson(line) as Record<string, unknown>));
+    if (this.#isTerminal) return this.#output.write(toReadable(decodeJson(line) as Record<string, unknown>));
     if (this.#lines === "") process.nextTick(this.flushSync);
     this.#lines += line;
     if (this.#lines.length > LARGEST_WRITE || exit.hasBegun) this.flushSync();
@@ -39,7 +40,7 @@ export class TickBuffer implements DestinationStream {
 
   /** pino calls this after a fatal line. */
   readonly flushSync = (): void => {
-    if (this.#lines !== "") this.#stdout.write(this.#lines);
+    if (this.#lines !== "") this.#output.write(this.#lines);
     this.#lines = "";
   };
 
