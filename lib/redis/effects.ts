@@ -72,8 +72,12 @@ end
 
 local routines = {}
 
+local function invoke(effect, job)
+  return routines[effect[1]](job, unpack(ARGV, effect[2], effect[3]))
+end
+
 local function apply(effect, job)
-  return attempt(routines[effect[1]], job, unpack(ARGV, effect[2], effect[3]))
+  return attempt(invoke, effect, job)
 end
 
 local function apply_all(effects, job)

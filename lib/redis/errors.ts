@@ -47,8 +47,9 @@ const CAUSES: readonly [pattern: RegExp, fault: RedisFault, advice: string][] = 
   ],
   [/^NOPERM/, "refused", "The user needs the ACL +@all -@dangerous +info ~*."],
   [/^OOM/, "refused", "It is at its maxmemory. Let the workers drain it, or raise the limit."],
-  [/^READONLY|^UNBLOCKED|^MASTERDOWN/, "unavailable", "It is not the primary."],
+  [/^READONLY|^UNBLOCKED|^MASTERDOWN|on readonly replica/, "unavailable", "It is not the primary."],
   [/^LOADING/, "unavailable", "It is still starting."],
+  [/^BUSY |^MISCONF|^NOREPLICAS|max number of clients/, "unavailable", "It takes no jobs until that is over."],
   [
     /ECONNREFUSED|ENOENT|ENOTFOUND/,
     "unavailable",

@@ -8,11 +8,12 @@ const STAT_SECONDS = 5 * 365 * 24 * 60 * 60;
 export interface Claim {
   /** Its field there: a number that only rises, a colon, and the queue. */
   readonly slot: string;
+  readonly number: number;
   readonly queue: string;
   readonly bytes: Buffer;
   /** How many workers have died holding it. */
   readonly crashes: number;
-  /** Whether a source gave it from a feature's own place, and not from the queue. */
+  /** Whether a source gave it from a feature's own place, and not from the queue. Unknown if a reply was lost. */
   readonly isReleased?: boolean;
 }
 
@@ -180,9 +181,10 @@ export async function exchange(connection: Connection, request: Exchange): Promi
     const firstQueued = claims.length + released;
     const queue = name.toString();
     for (const bytes of payloads) {
-      const slot = `${request.firstSlot + claims.length}:${queue}`;
+      const number = request.firstSlot + claims.length;
       claims.push({
-        slot,
+        slot: `${number}:${queue}`,
+        number,
         queue,
         bytes,
         crashes: crashes.length === 0 ? 0 : Number(crashes[claims.length]?.toString() ?? 0),

@@ -1,5 +1,5 @@
 import type { Connection } from "./connection.js";
-import { sidekiq } from "./keys.js";
+import { fleet, sidekiq } from "./keys.js";
 import { script } from "./script.js";
 
 export const HEARTBEAT_SECONDS = 60;
@@ -11,13 +11,16 @@ export interface Beat {
   readonly work: Iterable<readonly [id: string, record: string]>;
 }
 
-function keysOf(identity: string): string[] {
+/** The identity, and then the keys that go when the process does. */
+export function heartbeatArgs(identity: string): string[] {
   return [identity, sidekiq.process(identity), sidekiq.signals(identity), ...sidekiq.work(identity)];
 }
 
 const BEAT = script(
   "moves",
   `local identity, process, signals, work, old_work, status_size = unpack(ARGV, 1, 6)
+  -- Leaving the fleet removes these keys, and nobody would remove them a second time.
+  if not redis.call('ZSCORE', '${fleet.leases}', identity) then return {} end
   local status_end = 6 + status_size
   redis.call('SADD', '${sidekiq.processes}', identity)
   redis.call('HSET', process, unpack(ARGV, 7, status_end))
@@ -33,16 +36,5 @@ const BEAT = script(
 /** Shows the process on Sidekiq's Busy page, and gives the signals that were sent to it from there. */
 export function beat(connection: Connection, identity: string, { status, work }: Beat): Promise<string[]> {
   const fields = Object.entries(status).flat();
-  return connection.run(BEAT, [...keysOf(identity), String(fields.length), ...fields, ...[...work].flat()]);
-}
-
-const CLEAR = script(
-  "moves",
-  `local identity = ARGV[1]
-  redis.call('SREM', '${sidekiq.processes}', identity)
-  redis.call('UNLINK', unpack(ARGV, 2))`,
-);
-
-export async function clearHeartbeat(connection: Connection, identity: string): Promise<void> {
-  await connection.run(CLEAR, keysOf(identity));
+  return connection.run(BEAT, [...heartbeatArgs(identity), String(fields.length), ...fields, ...[...work].flat()]);
 }

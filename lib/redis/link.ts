@@ -1,8 +1,9 @@
 import { isIP } from "node:net";
-import type { RedisClient, RedisClientOptions } from "redis";
 import { withoutScope } from "../logging/scope.js";
+import type { Driver, Endpoint, Socket } from "./driver.js";
 import { explain, type RedisError } from "./errors.js";
-import { describeTarget, type Address, type Settings } from "./settings.js";
+import type { Address, Settings } from "./settings.js";
+import { describeTarget } from "./target.js";
 
 export type Arg = string | Buffer;
 
@@ -20,12 +21,8 @@ interface Call {
   reject(error: RedisError): void;
 }
 
-type Socket = RedisClient<{}, {}, {}, 2, {}>;
-type Library = typeof import("redis");
-
 /** The deadline is counted in ticks, not in time, so that a blocked event loop is not blamed on Redis. */
 const TICKS_TO_DEADLINE = 16;
-const AS_BYTES = { typeMapping: { ["$".charCodeAt(0)]: Buffer } };
 
 /**
  * One socket's life. It connects once, never sends anything twice, and ends at its first fault or when Redis stays
@@ -40,7 +37,7 @@ export class Link {
 
   readonly #settings: Settings;
   readonly #abort = new AbortController();
-  #library: Library | undefined;
+  #isDriverLoaded = false;
   #socket: Socket | undefined;
   /** The calls that wait for the connection, until there is one. */
   #backlog: Call[] | undefined = [];
@@ -50,9 +47,9 @@ export class Link {
   #ticksAllowed = 0;
   #watchdog: NodeJS.Timeout | undefined;
 
-  constructor(settings: Settings, locate: () => Promise<Address>) {
+  constructor(settings: Settings, driver: Driver, locate: () => Promise<Address>) {
     this.#settings = settings;
-    withoutScope(() => void this.#connect(locate).catch((fault: unknown) => this.destroy(fault)));
+    withoutScope(() => void this.#connect(driver, locate).catch((fault: unknown) => this.destroy(fault)));
   }
 
   call<T>(args: readonly Arg[], options?: CallOptions): Promise<T> {
@@ -82,29 +79,28 @@ export class Link {
       call.reject(explain(fault, describeTarget(this.#settings), "connecting"));
   }
 
-  async #connect(locate: () => Promise<Address>): Promise<void> {
-    // Loading the library takes a fifth of a second, which programs that never reach Redis should not pay.
-    const library = (this.#library = await import("redis"));
+  async #connect(driver: Driver, locate: () => Promise<Address>): Promise<void> {
+    const open = await driver();
+    this.#isDriverLoaded = true;
     const address = (this.address = await locate());
     if (this.#fault !== undefined) return;
-    // createClient would spend 60 ms and 20 MB on a method for every Redis command, and only sendCommand is used.
-    const socket = (this.#socket = new library.RedisClient(clientOptions(this.#settings, address, this.#abort.signal)));
-    socket.on("error", (fault) => this.destroy(fault));
+    const endpoint = endpointOf(this.#settings, address, this.#abort.signal);
+    const socket = (this.#socket = open(endpoint, (fault) => this.destroy(fault)));
     await socket.connect();
-    if (this.#settings.sentinel) await confirmPrimary(socket);
+    await greet(socket, this.#settings);
     const backlog = this.#backlog ?? [];
     this.#backlog = undefined;
     for (const call of backlog) this.#send(call);
   }
 
   #send(call: Call): void {
-    this.#socket!.sendCommand(call.args as Arg[], call.options?.bytes ? AS_BYTES : undefined).then(
+    this.#socket!.send(call.args, call.options?.bytes).then(
       (reply) => {
         this.#end();
         call.resolve(reply);
       },
       (cause: unknown) => {
-        const isAnswer = cause instanceof this.#library!.ErrorReply;
+        const isAnswer = this.#socket!.isReply(cause);
         const error = explain(
           isAnswer ? cause : (this.#fault ?? cause),
           describeTarget(this.#settings),
@@ -122,14 +118,14 @@ export class Link {
     if (this.#pending++ > 0) return;
     const tick = this.#settings.timeoutMs / TICKS_TO_DEADLINE;
     this.#ticksLeft = this.#ticksAllowed = TICKS_TO_DEADLINE + blocksFor / tick;
-    this.#socket?.ref();
+    this.#socket?.keepsProcessAlive(true);
     this.#watchdog ??= withoutScope(() => setInterval(() => this.#tick(), tick).unref());
   }
 
   #end(): void {
     this.#ticksLeft = this.#ticksAllowed;
     if (--this.#pending > 0) return;
-    if (this.isUsable) this.#socket?.unref();
+    if (this.isUsable) this.#socket?.keepsProcessAlive(false);
     else this.destroy();
   }
 
@@ -137,34 +133,32 @@ export class Link {
     if (this.#pending === 0) {
       clearInterval(this.#watchdog);
       this.#watchdog = undefined;
-    } else if (this.#library && --this.#ticksLeft < 0) {
+    } else if (this.#isDriverLoaded && --this.#ticksLeft < 0) {
       this.destroy(new Error(`no answer within ${this.#settings.timeoutMs / 1000} s`));
     }
   }
 }
 
-function clientOptions(
-  { username, password, db, tls }: Settings,
-  address: Address,
-  signal: AbortSignal,
-): RedisClientOptions<{}, {}, {}, 2, {}> {
+function endpointOf({ tls }: Settings, address: Address, signal: AbortSignal): Endpoint {
   const servername = "host" in address && !isIP(address.host) ? address.host : undefined;
-  const socket = { ...address, ...(tls && { tls: true, servername, ...tls }), signal, reconnectStrategy: false };
-  return {
-    RESP: 2,
-    socket: socket as RedisClientOptions["socket"],
-    username,
-    password,
-    database: db,
-    disableClientInfo: true,
-    maintNotifications: "disabled",
-    commandOptions: { timeout: 0 },
-  };
+  return { ...address, ...(tls && { servername, ...tls }), tls: tls !== undefined, signal };
 }
 
-/** Sentinels can lag behind a failover. HELLO tells the role, and unlike ROLE it needs no permission. */
-async function confirmPrimary(socket: Socket): Promise<void> {
-  const hello = await socket.sendCommand<unknown[]>(["HELLO", "2"]);
-  if (hello[hello.indexOf("role") + 1] !== "master")
+/**
+ * No call is sent until Redis has answered this. A frozen server, or a proxy to none, accepts a connection too, and a
+ * push that was written to it could not be said to have failed.
+ */
+async function greet(socket: Socket, { username, password, db, sentinel }: Settings): Promise<void> {
+  const credentials = username === undefined ? [password] : [username, password ?? ""];
+  const [, , hello] = await Promise.all([
+    credentials[0] !== undefined && socket.send(["AUTH", ...(credentials as string[])]),
+    db !== 0 && socket.send(["SELECT", String(db)]),
+    // Sentinels can lag behind a failover. HELLO tells the role, and unlike ROLE it needs no permission.
+    socket.send(sentinel ? ["HELLO", "2"] : ["PING"]).catch((error: unknown) => {
+      // A user who may not PING has had an answer all the same.
+      if (!(error as Error).message.startsWith("NOPERM")) throw error;
+    }) as Promise<unknown[]>,
+  ]);
+  if (sentinel && hello[hello.indexOf("role") + 1] !== "master")
     throw new Error("the sentinels named a server that is not the primary");
 }

@@ -5,17 +5,30 @@
  * An in-flight hash has a field `turn`, which every exchange must name and then changes. Whoever sets it anew owns
  * the hash from then on. That one check turns away a worker that was given up, a request that arrives late, and a
  * Redis that has gone back in time after a failover.
+ *
+ * A turn is spelled `holder/tenure/count`. The tenure is the count at which the holder last found the hash to be not
+ * its own, so a worker learns that it was given up even if the reply that first said so was lost.
  */
 
 import type { Connection } from "./connection.js";
 import type { Claim } from "./exchange.js";
-import { fleet } from "./keys.js";
+import { heartbeatArgs } from "./heartbeat.js";
+import { fleet, sidekiq } from "./keys.js";
 import { NOW_MS, script } from "./script.js";
 
 /** What a worker serves. */
 export interface Member {
   readonly queues: readonly string[];
   readonly classes: readonly string[];
+}
+
+export interface Joiner extends Member {
+  /** Others judge its silence by this. */
+  readonly leaseMs: number;
+}
+
+export function turnName(holder: string, tenure: number, count: number): string {
+  return `${holder}/${tenure}/${count}`;
 }
 
 /** The field of the members hash that says when it came to be. No identity is spelled like it. */
@@ -39,32 +52,30 @@ type Held = [slot: Buffer, bytes: Buffer, crashes: number][];
 function toClaims(held: Held): Claim[] {
   const claims = held.map(([field, bytes, crashes]) => {
     const slot = field.toString();
-    return { slot, queue: slot.slice(slot.indexOf(":") + 1), bytes, crashes };
+    return { slot, number: Number.parseInt(slot, 10), queue: slot.slice(slot.indexOf(":") + 1), bytes, crashes };
   });
-  return claims.toSorted((one, other) => slotNumber(one) - slotNumber(other));
-}
-
-export function slotNumber({ slot }: Claim): number {
-  return Number.parseInt(slot, 10);
+  return claims.toSorted((one, other) => one.number - other.number);
 }
 
 const JOIN = script(
   "moves",
-  `local identity, in_flight, turn, lease_ms, member = unpack(ARGV)
+  `local identity, in_flight, count, lease_ms, member = unpack(ARGV)
   ${NOW_MS} ${HELD}
-  local last_turn = redis.call('HGET', in_flight, 'turn')
-  redis.call('HSET', in_flight, 'turn', turn)
+  local holder, tenure, last = string.match(redis.call('HGET', in_flight, 'turn') or '', '^(.*)/(%d+)/(%d+)$')
+  if holder ~= identity then tenure, last = count, 0 end
+  redis.call('HSET', in_flight, 'turn', identity .. '/' .. tenure .. '/' .. count)
   redis.call('ZADD', '${fleet.leases}', now_ms() + lease_ms, identity)
   redis.call('HSET', '${fleet.members}', identity, member)
   redis.call('HSETNX', '${fleet.members}', '${FOUNDED}', now_ms())
   local info = redis.pcall('INFO', 'server')
   local run_id = type(info) == 'string' and string.match(info, 'run_id:(%w+)') or ''
-  return { last_turn, redis.call('HGET', '${fleet.members}', '${FOUNDED}'), run_id, held(in_flight) }`,
+  return { tonumber(tenure), tonumber(last), redis.call('HGET', '${fleet.members}', '${FOUNDED}'), run_id, held(in_flight) }`,
 );
 
 export interface Joined {
-  /** The turn that the hash held, if there was one. */
-  readonly lastTurn: string | undefined;
+  readonly tenure: number;
+  /** The count of the turn that the hash held, if that was this worker's. */
+  readonly lastTurn: number;
   /** When the fleet's records began. */
   readonly founded: string;
   /** Changes whenever Redis restarts. */
@@ -73,23 +84,11 @@ export interface Joined {
 }
 
 /** Takes a lease and the turn, for the first time or again, and tells what the hash holds. */
-export async function join(
-  connection: Connection,
-  identity: string,
-  turn: string,
-  leaseMs: number,
-  member: Member,
-): Promise<Joined> {
-  const args = [identity, fleet.inFlight(identity), turn, String(leaseMs), JSON.stringify(member)];
-  const [lastTurn, founded, runId, held] = await connection.run<[Buffer | null, Buffer, Buffer, Held]>(JOIN, args, {
-    bytes: true,
-  });
-  return {
-    lastTurn: lastTurn?.toString(),
-    founded: founded.toString(),
-    runId: runId.toString(),
-    claims: toClaims(held),
-  };
+export async function join(connection: Connection, identity: string, count: number, member: Joiner): Promise<Joined> {
+  const args = [identity, fleet.inFlight(identity), String(count), String(member.leaseMs), JSON.stringify(member)];
+  const reply = await connection.run<[number, number, Buffer, Buffer, Held]>(JOIN, args, { bytes: true });
+  const [tenure, lastTurn, founded, runId, held] = reply;
+  return { tenure, lastTurn, founded: founded.toString(), runId: runId.toString(), claims: toClaims(held) };
 }
 
 const RESTORE = script(
@@ -99,7 +98,7 @@ const RESTORE = script(
   for index = 3, #ARGV, 2 do redis.call('HSET', in_flight, ARGV[index], ARGV[index + 1]) end`,
 );
 
-/** Writes a worker's jobs into its hash again, after Redis came back empty. */
+/** Writes a worker's jobs into its hash again, after Redis has lost them. */
 export async function restore(
   connection: Connection,
   identity: string,
@@ -140,9 +139,10 @@ export async function takeOver(
 
 const LEAVE = script(
   "moves",
-  `local identity, in_flight, turn = unpack(ARGV)
+  `local in_flight, turn, identity = unpack(ARGV)
   if redis.call('HGET', in_flight, 'turn') ~= turn or redis.call('HLEN', in_flight) > 1 then return 0 end
-  redis.call('DEL', in_flight)
+  redis.call('UNLINK', in_flight, unpack(ARGV, 4))
+  redis.pcall('SREM', '${sidekiq.processes}', identity)
   redis.call('ZREM', '${fleet.leases}', identity)
   redis.call('HDEL', '${fleet.members}', identity)
   if redis.call('EXISTS', '${fleet.leases}') == 0 then redis.call('DEL', '${fleet.members}') end
@@ -151,5 +151,5 @@ const LEAVE = script(
 
 /** Removes every trace of a worker, unless it still holds a job or it is someone else's turn. */
 export async function leave(connection: Connection, identity: string, turn: string): Promise<boolean> {
-  return (await connection.run(LEAVE, [identity, fleet.inFlight(identity), turn])) === 1;
+  return (await connection.run(LEAVE, [fleet.inFlight(identity), turn, ...heartbeatArgs(identity)])) === 1;
 }

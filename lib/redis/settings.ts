@@ -2,6 +2,8 @@ import * as v from "valibot";
 import { timeoutSchema, toMilliseconds, type Duration } from "../base/duration.js";
 import { optionsSchema, wholeNumberSchema } from "../base/validate.js";
 
+export { describeTarget } from "./target.js";
+
 export interface TlsOptions {
   /** PEM text of the authority to trust, for every connection. */
   ca?: string | Buffer;
@@ -88,12 +90,6 @@ export function resolveSettings(options: RedisOptions = {}): Settings {
     sentinel: options.sentinel,
     timeoutMs: toMilliseconds(options.timeout ?? "4s"),
   };
-}
-
-/** Where the settings point, without any secret. */
-export function describeTarget({ address, sentinel }: Pick<Settings, "address" | "sentinel">): string {
-  if (sentinel) return `Sentinel primary "${sentinel.name}"`;
-  return "path" in address ? address.path : `${address.host}:${address.port}`;
 }
 
 function urlFromEnvironment(): [source: string, url: string] {

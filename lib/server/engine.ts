@@ -52,12 +52,12 @@ export class Engine implements Worker {
 
     const redis = client.connection.settings;
     this.connection = new Connection(redis);
-    const outage = (this.outage = new Outage());
+    const outage = (this.outage = new Outage(redis.timeoutMs));
     const ledger = (this.ledger = new Ledger(this.connection, this.identity));
     const changed = (): void => this.fetcher.wake();
     const manager = (this.manager = new Manager({ host: this, registry, features, ledger, concurrency, changed }));
-    const member = { queues: this.queues, classes: registry.names };
-    this.fetcher = new Fetcher({ settings: redis, queues, member, leaseMs, ledger, manager, outage });
+    const member = { queues: this.queues, classes: registry.names, leaseMs };
+    this.fetcher = new Fetcher({ settings: redis, queues, member, ledger, manager, outage });
   }
 
   running(): Iterable<Run> {
@@ -92,7 +92,8 @@ export class Engine implements Worker {
 
   /** Some background work has failed. The fetch loop is the one that says when Redis is back, so it is sent to look. */
   failed(thrown: unknown, during: string): void {
-    this.outage.failed(thrown, during);
-    if (this.outage.isOn) this.fetcher.doubt();
+    const isEcho = this.outage.isEcho(thrown);
+    if (!isEcho) this.outage.failed(thrown, during);
+    if (isEcho || this.outage.isOn) this.fetcher.doubt();
   }
 }

@@ -3,7 +3,7 @@ import type { Picker } from "../job/feature.js";
 import { withoutScope } from "../logging/scope.js";
 import type { Effect } from "../redis/effects.js";
 import { MOST_PER_EXCHANGE, type Demand } from "../redis/exchange.js";
-import type { Member } from "../redis/membership.js";
+import type { Joiner } from "../redis/membership.js";
 import type { Settings } from "../redis/settings.js";
 import { NO_DEMAND, type Ledger } from "./ledger.js";
 import type { Manager } from "./manager.js";
@@ -18,8 +18,7 @@ const SLOWEST_PACE_MS = 250;
 export interface FetcherParts {
   readonly settings: Settings;
   readonly queues: readonly QueueSpec[];
-  readonly member: Member;
-  readonly leaseMs: number;
+  readonly member: Joiner;
   readonly ledger: Ledger;
   readonly manager: Manager;
   readonly outage: Outage;
@@ -53,10 +52,12 @@ export class Fetcher {
   }
 
   async join(): Promise<void> {
-    const { ledger, manager, leaseMs, member } = this.#parts;
-    manager.reconcile(await ledger.join(leaseMs, member, () => manager.claims()));
+    const { ledger, manager, member } = this.#parts;
+    manager.reconcile(await ledger.join(member, () => manager.claims()));
     this.state = "exchanging";
     this.#areQueuesDry = false;
+    // Only an exchange shows that an outage is over, and a worker with no free slot would make none.
+    this.#isInDoubt = true;
   }
 
   start(): void {
@@ -157,6 +158,7 @@ export class Fetcher {
     this.#isInDoubt = false;
     // Set before the request, so that news of a job that arrives during it is not overwritten.
     if (demand.count > 0) this.#areQueuesDry = true;
+    if (demand.count > 0 && !demand.source) manager.slots.expect(ledger.nextSlot + demand.count);
     const sentAt = performance.now();
     const fetched = await ledger.exchange(demand);
     if (!fetched) return void (this.state = "joining");

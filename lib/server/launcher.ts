@@ -2,7 +2,6 @@ import { config } from "../client/config.js";
 import type { Feature, Plugin, Routine } from "../job/feature.js";
 import { logger } from "../logging/logger.js";
 import { withoutScope } from "../logging/scope.js";
-import { clearHeartbeat } from "../redis/heartbeat.js";
 import { assertSupported, evictionWarning, readServerInfo } from "../redis/server-info.js";
 import { describeTarget } from "../redis/settings.js";
 import { Deadline } from "./deadline.js";
@@ -154,9 +153,8 @@ export class Launcher implements Server {
     const tidy = async (): Promise<void> => {
       await engine.stopRoutines();
       await Promise.all(this.#plugins.map((plugin) => callHook(() => plugin.stop?.(), { during: "stopping" })));
-      if (this.#presence) await clearHeartbeat(engine.client.connection, this.identity);
     };
-    await new Deadline(LAST_STEP_MS).wait(tidy()).catch((thrown: unknown) => engine.outage.failed(thrown, "stopping"));
+    await new Deadline(LAST_STEP_MS).wait(tidy());
     await this.#lease?.stop();
     if (this.#presence) await callHook(() => config.onShutdown?.(), { during: "onShutdown" });
     await this.#healthPort?.close();

@@ -1,18 +1,26 @@
 /**
- * Renews a worker's lease from a thread of its own, so that a handler that blocks the event loop is not mistaken for
- * a dead process. It also tells the worker whose leases have lapsed.
+ * What a worker must go on doing while a handler blocks its event loop: renewing its lease, so that it is not
+ * mistaken for a dead process, and handing back the jobs that wait in it. It also tells the worker who is dead.
  */
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
+import { bareDriver } from "../redis/bare-driver.js";
 import { Connection } from "../redis/connection.js";
-import { renewLease, type Renewal } from "../redis/lease.js";
+import { handBack } from "../redis/hand-back.js";
+import { renewLease } from "../redis/lease.js";
 import type { Settings } from "../redis/settings.js";
+import { Turnstile } from "./turnstile.js";
+import { Witness } from "./witness.js";
+
+const RETRY_MS = 500;
+const STALL_POLL_MS = 100;
 
 export interface LeaseTerms {
   readonly settings: Settings;
   readonly identity: string;
   readonly leaseMs: number;
+  readonly turnstile: SharedArrayBuffer;
 }
 
 export type LeaseNews =
@@ -20,32 +28,35 @@ export type LeaseNews =
   /** Sent only when it calls for action. `now` is on Redis's clock. */
   | { readonly now: number; readonly isMember: boolean; readonly dead: readonly string[] };
 
-const { settings, identity, leaseMs } = workerData as LeaseTerms;
-const connection = new Connection({ ...settings, timeoutMs: Math.min(settings.timeoutMs, leaseMs / 4) });
+const terms = workerData as LeaseTerms;
+const { settings, identity, leaseMs } = terms;
+const connection = new Connection({ ...settings, timeoutMs: Math.min(settings.timeoutMs, leaseMs / 4) }, bareDriver);
 
-/**
- * Every lease lapses during an outage. So a lapse counts only once this thread has itself been in touch with Redis,
- * without a break, for long enough that the others could have come back too.
- */
-const graceMs = (leaseMs * 2) / 3;
-const longestGapMs = leaseMs / 2;
-let contact: { since: number; latest: number } | undefined;
+function tell(news: LeaseNews): void {
+  parentPort?.postMessage(news);
+}
 
 async function keepLease(): Promise<never> {
+  const witness = new Witness(leaseMs);
   for (;;) {
-    const renewal = await renewLease(connection, identity, leaseMs).catch(() => undefined);
-    if (renewal) judge(renewal);
-    else contact = undefined;
-    await sleep(renewal ? leaseMs / 10 : Math.min(leaseMs / 10, 500));
+    const renewal = await renewLease(connection, identity, leaseMs).catch(() => witness.lostTouch());
+    if (renewal) {
+      const news = { now: renewal.now, isMember: renewal.wasEndingAt !== undefined, dead: witness.saw(renewal) };
+      if (news.dead.length > 0 || !news.isMember) tell(news);
+    }
+    await sleep(renewal ? leaseMs / 10 : Math.min(leaseMs / 10, RETRY_MS));
   }
 }
 
-function judge({ now, isMember, lapsed }: Renewal): void {
-  const isUnbroken = contact !== undefined && Math.abs(now - contact.latest) <= longestGapMs;
-  contact = { since: isUnbroken ? contact!.since : now, latest: now };
-  const dead = now - contact.since >= graceMs ? lapsed : [];
-  if (dead.length > 0 || !isMember) parentPort?.postMessage({ now, isMember, dead } satisfies LeaseNews);
+async function watchForStalls(): Promise<never> {
+  const turnstile = new Turnstile(terms.turnstile);
+  for (;;) {
+    await sleep(STALL_POLL_MS);
+    const seized = turnstile.seizeIfStalled(performance.now());
+    // If this fails, the jobs are only late: the worker puts them back itself as soon as it can.
+    if (seized) await handBack(connection, identity, seized).catch(() => {});
+  }
 }
 
-parentPort?.postMessage("started" satisfies LeaseNews);
-void keepLease();
+tell("started");
+await Promise.all([keepLease(), watchForStalls()]);

@@ -29,8 +29,9 @@ export class Lease {
   }
 
   #start(): Thread {
-    const { connection, identity, settings } = this.engine;
-    const terms: LeaseTerms = { settings: connection.settings, identity, leaseMs: settings.leaseMs };
+    const { connection, identity, settings, manager } = this.engine;
+    const turnstile = manager.slots.turnstile.memory;
+    const terms: LeaseTerms = { settings: connection.settings, identity, leaseMs: settings.leaseMs, turnstile };
     return startThread(new URL("lease-thread.js", import.meta.url), terms)
       .on("message", (news: LeaseNews) => this.#heard(news))
       .on("error", (error) => {

@@ -8,7 +8,7 @@ import {
   type Fetched,
   type Settlement,
 } from "../redis/exchange.js";
-import { join, leave, restore, slotNumber, takeOver, type Joined, type Member } from "../redis/membership.js";
+import { join, leave, restore, takeOver, turnName, type Joined, type Joiner } from "../redis/membership.js";
 
 export const NO_DEMAND: Demand = { count: 0, queues: [] };
 
@@ -30,10 +30,15 @@ interface Entry {
  * Outcomes are kept here until Redis has confirmed them. Writing one twice does no harm.
  */
 export class Ledger {
+  /** No number is used twice, not even one that a fetch asked for and did not fill. */
+  nextSlot = 1;
+
   #unwritten: Entry[] = [];
   #turns = 0;
-  #nextSlot = 1;
-  #joined: Joined | undefined;
+  /** The last turn that Redis said it had taken. */
+  #confirmedTurn = 0;
+  #joined: Omit<Joined, "claims"> | undefined;
+  #mayHaveLeft = false;
 
   constructor(
     private readonly connection: Connection,
@@ -53,42 +58,39 @@ export class Ledger {
   async exchange(demand: Demand): Promise<Fetched | undefined> {
     const batch = this.#unwritten.slice(0, MOST_PER_EXCHANGE);
     const settlements = batch.map(({ settlement }) => settlement);
-    const turns = { turn: this.#turn, nextTurn: this.#newTurn() };
-    const fetched = await exchange(this.connection, {
-      identity: this.owner,
-      ...turns,
-      settlements,
-      firstSlot: this.#nextSlot,
-      demand,
-    });
+    const [turn, nextTurn, firstSlot] = [this.#turn, this.#newTurn(), this.nextSlot];
+    this.nextSlot += demand.count;
+    const request = { identity: this.owner, turn, nextTurn, settlements, firstSlot, demand };
+    const fetched = await exchange(this.connection, request);
     if (!fetched) return undefined;
 
-    this.#nextSlot += fetched.claims.length;
+    this.#confirmedTurn = this.#turns;
     this.#unwritten = this.#unwritten.slice(batch.length);
     for (const { committed } of batch) committed?.();
     return fetched;
   }
 
   /** Joins the fleet, as at boot and after any fault. `inMemory` gives the claims that have no outcome yet. */
-  async join(leaseMs: number, member: Member, inMemory: () => Iterable<Claim>): Promise<Reconciled> {
-    const turn = this.#newTurn();
-    const joined = await join(this.connection, this.owner, turn, leaseMs, member);
+  async join(member: Joiner, inMemory: () => Iterable<Claim>): Promise<Reconciled> {
+    const { claims, ...joined } = await join(this.connection, this.owner, ++this.#turns, member);
     const known = [...inMemory(), ...this.#unwritten.map(({ settlement }) => settlement.claim)];
-    const knownSlots = new Set(known.map(({ slot }) => slot));
-    const found = joined.claims.filter(({ slot }) => !knownSlots.has(slot));
-    for (const claim of found) this.#nextSlot = Math.max(this.#nextSlot, slotNumber(claim) + 1);
+    const missing = without(known, claims);
+    const history = this.#explain(joined);
 
-    // Only a Redis that has both restarted and forgotten the fleet can have lost our jobs with nobody recovering them.
-    const before = this.#joined;
-    if (before && before.runId !== joined.runId && before.founded !== joined.founded) {
-      await restore(this.connection, this.owner, turn, known);
-      this.#joined = joined;
-      logger.warn({ jobs: known.length }, "Redis came back empty, and this worker's jobs were written to it again");
-      return { found, lost: new Set() };
+    if (history === "forgotten") {
+      await restore(this.connection, this.owner, turnName(this.holder, joined.tenure, this.#turns), missing);
+      logger.warn({ jobs: missing.length }, "Redis has lost data, and this worker's jobs were written to it again");
     }
-    this.#joined = joined;
-    const wasGivenUp = before && !joined.lastTurn?.startsWith(`${this.holder}/`);
-    return { found, lost: wasGivenUp ? this.#forfeit(known, joined.claims) : new Set() };
+    const lost = new Set(history === "given up" ? missing : []);
+    if (history === "given up") {
+      this.#unwritten = this.#unwritten.filter(({ settlement }) => !lost.has(settlement.claim));
+      logger.warn(
+        { jobs: lost.size },
+        "this worker was given up for dead and its jobs were recovered; it has rejoined",
+      );
+    }
+    [this.#joined, this.#confirmedTurn] = [joined, this.#turns];
+    return { found: without(claims, known), lost };
   }
 
   /** Takes the turn from an owner whose lease has lapsed, and gives what it held. */
@@ -104,23 +106,32 @@ export class Ledger {
 
   /** Writes every outcome and then leaves the fleet. False if it is not our turn, or if the hash holds more jobs. */
   async close(): Promise<boolean> {
-    return (await this.flush()) && leave(this.connection, this.owner, this.#turn);
+    if (!(await this.flush())) return false;
+    this.#mayHaveLeft = true;
+    return leave(this.connection, this.owner, this.#turn);
   }
 
-  #forfeit(known: readonly Claim[], stillHeld: readonly Claim[]): Set<Claim> {
-    const heldSlots = new Set(stillHeld.map(({ slot }) => slot));
-    const lost = new Set(known.filter(({ slot }) => !heldSlots.has(slot)));
-    this.#unwritten = this.#unwritten.filter(({ settlement }) => !lost.has(settlement.claim));
-    logger.warn({ jobs: lost.size }, "this worker was given up for dead and its jobs were recovered; it has rejoined");
-    return lost;
+  /** What has become of the hash since the last join. If it is intact, a missing job's outcome has been written. */
+  #explain({ tenure, lastTurn, runId, founded }: Omit<Joined, "claims">): "intact" | "forgotten" | "given up" {
+    const before = this.#joined;
+    if (!before || this.#mayHaveLeft) return "intact";
+    // A replica that was behind, or an older snapshot.
+    if (tenure === before.tenure) return lastTurn < this.#confirmedTurn ? "forgotten" : "intact";
+    // Only a Redis that has both restarted and forgotten the fleet can have lost our hash with nobody recovering it.
+    return runId !== before.runId && founded !== before.founded ? "forgotten" : "given up";
   }
 
   get #turn(): string {
-    return `${this.holder}/${this.#turns}`;
+    return turnName(this.holder, this.#joined?.tenure ?? 0, this.#turns);
   }
 
   #newTurn(): string {
     this.#turns++;
     return this.#turn;
   }
+}
+
+function without(claims: readonly Claim[], others: readonly Claim[]): Claim[] {
+  const slots = new Set(others.map(({ slot }) => slot));
+  return claims.filter(({ slot }) => !slots.has(slot));
 }

@@ -82,6 +82,8 @@ export class Manager implements Stage<Claim> {
       if (!lost.has(run.ticket)) continue;
       this.running.delete(run);
       run.interrupt("This worker was given up for dead, and the job was handed to another");
+      run.end(PUT_BACK);
+      for (const observe of this.#observers) observe(run, PUT_BACK);
     }
     this.slots.add(found);
   }

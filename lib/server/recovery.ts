@@ -1,6 +1,5 @@
 import { logger } from "../logging/logger.js";
 import { countCrashes } from "../redis/crashes.js";
-import { clearHeartbeat } from "../redis/heartbeat.js";
 import type { Engine } from "./engine.js";
 import { Ledger } from "./ledger.js";
 import { crashesAfterRecovery } from "./quarantine.js";
@@ -33,7 +32,6 @@ export class Recovery {
       ledger.record({ ...settlement, effects: [...effects, countCrashes(crashesAfterRecovery(claim))] });
     }
     if (!(await ledger.flush())) return;
-    await clearHeartbeat(client.connection, dead);
     if ((await ledger.close()) || claims.length > 0)
       logger.warn({ worker: dead, jobs: claims.length }, "recovered the jobs of a dead worker");
   }

@@ -1,16 +1,20 @@
 import { withoutScope } from "../logging/scope.js";
 import type { Claim } from "../redis/exchange.js";
 import { Lookahead } from "./lookahead.js";
+import { Turnstile } from "./turnstile.js";
 
-/** Counts a worker's slots, and starts the jobs that wait for one. */
+/** Counts a worker's slots, starts the jobs that wait for one, and gives up those that would wait too long. */
 export class Slots {
   readonly lookahead = new Lookahead();
+  readonly turnstile = new Turnstile();
   /** How many slots are taken. It passes the concurrency when a lent slot is taken back. */
   busy = 0;
 
   #ready: { claim: Claim; fetchedAt: number }[] = [];
   #next = 0;
   #holds = 0;
+  /** How many jobs to fetch for free slots. It is small while handlers keep the event loop too busy to start more. */
+  #appetite = Infinity;
   #isOverdue = false;
   #isFilling = false;
   #patience: NodeJS.Timeout | undefined;
@@ -25,7 +29,7 @@ export class Slots {
   /** How many jobs to fetch now. Half of the lookahead is on its way while the other half runs. */
   get wanted(): number {
     if (this.#holds > 0) return 0;
-    const free = Math.max(0, this.concurrency - this.busy);
+    const free = Math.min(Math.max(0, this.concurrency - this.busy), this.#appetite);
     const { size } = this.lookahead;
     return Math.max(0, Math.min(free + size - (this.#ready.length - this.#next), free + Math.ceil(size / 2)));
   }
@@ -35,12 +39,25 @@ export class Slots {
     return this.#ready.slice(this.#next).map(({ claim }) => claim);
   }
 
+  /** A fetch for the slots before `end` is going out. If it is one ahead, the loop may block before its reply is read. */
+  expect(end: number): void {
+    if (this.lookahead.size > 0) this.#offer(end);
+  }
+
   add(claims: readonly Claim[]): void {
-    if (claims.length === 0) return;
     const fetchedAt = performance.now();
     this.#ready = this.#ready.slice(this.#next);
     this.#next = 0;
     for (const claim of claims) this.#ready.push({ claim, fetchedAt });
+    this.#offer((this.#ready.at(-1)?.claim.number ?? -1) + 1);
+    if (claims.length === 0) return;
+
+    this.#appetite *= 2;
+    // One of these may be what caused a crash. The next would count against all that wait here, so none is kept waiting.
+    if (claims.some(({ crashes }) => crashes > 0)) {
+      if (this.lookahead.size > 0) this.#giveUp();
+      this.lookahead.reset();
+    }
     // When fetching ahead, the next request goes out first, so that Redis works while these jobs run.
     if (this.lookahead.size > 0) queueMicrotask(() => setImmediate(() => this.#fill()));
     else this.#fill();
@@ -71,9 +88,11 @@ export class Slots {
   takeOverdue(): Claim[] {
     if (!this.#isOverdue && this.#holds === 0) return [];
     const { waiting } = this;
+    if (this.#isOverdue && this.busy < this.concurrency) this.#appetite = Math.max(1, this.#next);
     this.#isOverdue = false;
     this.lookahead.reset();
     this.remove(() => true);
+    this.#offer(0);
     return waiting;
   }
 
@@ -83,17 +102,28 @@ export class Slots {
     this.#watchWaiting();
   }
 
+  /** A job that a feature released has writes to go with its return, which the lease thread cannot make. */
+  #offer(end: number): void {
+    const isPlain = end === 0 || this.#ready.every(({ claim }) => claim.isReleased === false);
+    this.turnstile.offer(isPlain ? end : 0, 2 * this.lookahead.patienceMs);
+  }
+
   #fill(): void {
     // A job that ends without awaiting frees its slot from inside this loop.
     if (this.#isFilling) return;
     this.#isFilling = true;
     while (this.#next < this.#ready.length && this.busy < this.concurrency && this.#holds === 0 && !this.#isOverdue) {
       const { claim, fetchedAt } = this.#ready[this.#next]!;
-      // Jobs that block the event loop keep the timer from firing, so the wait is checked here too.
-      if (this.lookahead.size > 0 && this.#hasWaitedTooLong(fetchedAt)) break;
-      this.#next++;
-      this.busy++;
-      this.start(claim);
+      // Jobs that block the event loop keep the timer from firing, so the wait is checked here too. The first job of a
+      // plain fetch is spared, so that even the busiest worker gets on.
+      const isLate = (this.#next > 0 || this.lookahead.size > 0) && this.#hasWaitedTooLong(fetchedAt);
+      if (isLate || !this.turnstile.pass(claim.number)) {
+        this.#giveUp();
+      } else {
+        this.#next++;
+        this.busy++;
+        this.start(claim);
+      }
     }
     this.#isFilling = false;
     this.#watchWaiting();
@@ -102,10 +132,12 @@ export class Slots {
   #hasWaitedTooLong(fetchedAt: number): boolean {
     const waitedMs = performance.now() - fetchedAt;
     this.lookahead.started(waitedMs);
-    if (waitedMs < this.lookahead.patienceMs) return false;
+    return waitedMs >= this.lookahead.patienceMs;
+  }
+
+  #giveUp(): void {
     this.#isOverdue = true;
     this.changed();
-    return true;
   }
 
   #watchWaiting(): void {
@@ -120,6 +152,7 @@ export class Slots {
   #checkWaiting(): void {
     this.#patience = undefined;
     const first = this.#ready[this.#next];
-    if (first && !this.#hasWaitedTooLong(first.fetchedAt)) this.#watchWaiting();
+    if (first && this.#hasWaitedTooLong(first.fetchedAt)) this.#giveUp();
+    else this.#watchWaiting();
   }
 }
