@@ -1,7 +1,9 @@
 /** What a job is called by the people who wrote it, where the payload names only a wrapper. */
 
+import { displayName } from "../wire/display.js";
 import { fieldToken } from "../wire/edit.js";
 import { encodeJson, MAX_DEPTH } from "../wire/encode.js";
+import type { Payload } from "../wire/payload.js";
 import { scanValue } from "../wire/scan.js";
 import { asFields, asText, NO_FIELDS, type Fields } from "./fields.js";
 
@@ -12,7 +14,6 @@ export interface Display {
 
 const ACTIVE_JOB = new Set(["ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper", "Sidekiq::ActiveJob::Wrapper"]);
 const MAILERS = new Set(["ActionMailer::DeliveryJob", "ActionMailer::MailDeliveryJob"]);
-const PROXY = "::Async::Proxy";
 
 export function displayOf(item: Fields, klass: string, args: readonly unknown[]): Display {
   const call = unwrap(item, klass, args);
@@ -23,10 +24,13 @@ export function displayOf(item: Fields, klass: string, args: readonly unknown[])
 }
 
 function unwrap(item: Fields, klass: string, args: readonly unknown[]): Display {
-  if (ACTIVE_JOB.has(klass)) return unwrapActiveJob(asFields(args[0]), asText(item.wrapped)) ?? { name: klass, args };
-  if (klass.endsWith(PROXY) && typeof args[0] === "string")
-    return { name: `${klass.slice(0, -PROXY.length)}#${args[0]}`, args: args.slice(1) };
-  return { name: asText(item.wrapped) ?? klass, args };
+  const activeJob = ACTIVE_JOB.has(klass) && unwrapActiveJob(asFields(args[0]), asText(item.wrapped));
+  if (activeJob) return activeJob;
+  const name = displayName({ ...item, class: klass, args } as Payload) || klass;
+  // A method call's first argument is the method, which the name now shows.
+  const [first] = args;
+  const isCall = name.includes("#") && typeof first === "string" && (name === first || name.endsWith(`#${first}`));
+  return { name, args: isCall ? args.slice(1) : args };
 }
 
 function unwrapActiveJob(job: Fields, wrapped: string | undefined): Display | undefined {

@@ -37,7 +37,7 @@ export interface Search<Entry> extends Page<Entry> {
   readonly next: number | undefined;
 }
 
-const pageSchema = optionsSchema({
+export const pageSchema = optionsSchema({
   offset: v.optional(wholeNumberSchema(0, 2 ** 32), 0),
   count: v.optional(wholeNumberSchema(1), 25),
   reverse: v.optional(v.boolean(), false),

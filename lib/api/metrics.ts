@@ -3,6 +3,8 @@ import { optionsSchema, validate, wholeNumberSchema } from "../base/validate.js"
 import { HISTOGRAM_BOUNDS, PERIODS, readHistograms, readMetrics, type Tally } from "../redis/ruby/metrics.js";
 import { connectionOf, type Source } from "./source.js";
 
+export type { Tally };
+
 export interface MetricsWindow {
   /** How far back to look (60). Up to 480 there is a point for each minute, and up to 4,320 for every ten. */
   readonly minutes?: number;

@@ -6,6 +6,10 @@ export interface Source {
   readonly client?: Client;
 }
 
-export function connectionOf({ client }: Source): Connection {
-  return (client ?? currentClient()).connection;
+export function clientOf({ client }: Source): Client {
+  return client ?? currentClient();
+}
+
+export function connectionOf(source: Source): Connection {
+  return clientOf(source).connection;
 }

@@ -1,6 +1,6 @@
 import type { Duration } from "../base/duration.js";
 import { currentScope } from "../logging/scope.js";
-import type { State } from "../redis/results/record.js";
+import type { RunRecord, State } from "../redis/results/record.js";
 import { decodeJson } from "../wire/decode.js";
 import type { Jid } from "../wire/values.js";
 import { errorOf } from "./ending.js";
@@ -69,18 +69,21 @@ export class AttachedRun implements JobRun<unknown> {
   async status(): Promise<RunStatus> {
     const record = await storeOf(this.#subject.client).read((await this.#holder?.follow(this.jid)) ?? this.jid);
     if (!record) throw notFound(this.jid);
-    const { state, dueAt, progress, ending } = record;
-    return {
-      state,
-      ...(dueAt !== undefined && { dueAt: new Date(dueAt) }),
-      ...(progress !== undefined && { progress: decodeJson(progress) }),
-      ...(ending && state !== "done" && { error: errorOf(ending, this.jid) }),
-    };
+    return statusOf(record, this.jid);
   }
 
   async cancel(): Promise<boolean> {
     return storeOf(this.#subject.client).cancel(this.#holder ? await this.#holder.follow(this.jid) : this.jid);
   }
+}
+
+export function statusOf({ state, dueAt, progress, ending }: RunRecord, jid: Jid): RunStatus {
+  return {
+    state,
+    ...(dueAt !== undefined && { dueAt: new Date(dueAt) }),
+    ...(progress !== undefined && { progress: decodeJson(progress) }),
+    ...(ending && state !== "done" && { error: errorOf(ending, jid) }),
+  };
 }
 
 export function dispatchOf(pushed: Promise<Jid | null>, subject: Subject): Dispatch<unknown> {

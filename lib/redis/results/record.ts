@@ -12,6 +12,8 @@ export type State = "scheduled" | "queued" | "running" | "retrying" | "done" | "
 
 export interface RunRecord {
   readonly state: State;
+  /** The job's class. */
+  readonly name?: string;
   /** When a job that is scheduled or retrying is due, in epoch milliseconds. */
   readonly dueAt?: number;
   /** JSON. */
@@ -88,9 +90,9 @@ const READ = script(
   local with_value, records = ARGV[1] == 'value', {}
   for index = 2, #ARGV do
     local run = '${results.run("")}' .. ARGV[index]
-    local state, due, progress = unpack(redis.call('HMGET', run, 'state', 'due', 'progress'))
+    local state, due, progress, class = unpack(redis.call('HMGET', run, 'state', 'due', 'progress', 'class'))
     if state == 'scheduled' and due * 1000 <= now_ms() then state = 'queued' end
-    records[index - 1] = { state, due, progress, (with_value or state ~= 'done') and redis.call('HGET', run, 'ending') }
+    records[index - 1] = { state, due, progress, class, (with_value or state ~= 'done') and redis.call('HGET', run, 'ending') }
   end
   return records`,
 );
@@ -102,10 +104,16 @@ export async function readRuns(
   withValue: boolean = false,
 ): Promise<(RunRecord | undefined)[]> {
   const rows = await connection.run<(Buffer | null)[][]>(READ, [withValue ? "value" : "", ...jids], { bytes: true });
-  return rows.map(([stateBytes, due, progress, ending]) => {
+  return rows.map(([stateBytes, due, progress, name, ending]) => {
     const state = stateBytes?.toString() as State | undefined;
     if (!state) return undefined;
     const dueAt = state === "scheduled" || state === "retrying" ? Number(due?.toString()) * 1000 : 0;
-    return { state, dueAt: dueAt || undefined, progress: progress?.toString(), ending: ending ?? undefined };
+    return {
+      state,
+      name: name?.toString(),
+      dueAt: dueAt || undefined,
+      progress: progress?.toString(),
+      ending: ending ?? undefined,
+    };
   });
 }

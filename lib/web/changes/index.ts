@@ -5,8 +5,9 @@ import { Input, Refusal, type View } from "../visit.js";
 import type { Change } from "./change.js";
 import { fleetChanges } from "./fleet.js";
 import { jobChanges } from "./jobs.js";
+import { runChanges } from "./runs.js";
 
-const changes = new Map<string | undefined, Change>(Object.entries({ ...jobChanges, ...fleetChanges }));
+const changes = new Map<string | undefined, Change>(Object.entries({ ...jobChanges, ...fleetChanges, ...runChanges }));
 
 const LARGEST_FORM = 64 * 1024;
 

@@ -1,8 +1,8 @@
-import { ProcessSet, WorkSet, type Process, type Work } from "../../api/index.js";
+import { Iterations, ProcessSet, WorkSet, type Process, type Work } from "../../api/index.js";
 import { formatBytes, plural } from "../../base/humanize.js";
 import { button, changeForm } from "../ui/forms.js";
 import { clip, code, href, html, muted, type Content, type Html } from "../ui/html.js";
-import { jobCell, QUEUE } from "../ui/jobs.js";
+import { iterationMeter, jobCell, QUEUE } from "../ui/jobs.js";
 import { badge, card, empty, live, meter, span, tags } from "../ui/parts.js";
 import { PAGE_SIZE, pager, pagingOf, table, twoLines } from "../ui/table.js";
 import type { Page, Visit } from "../visit.js";
@@ -19,7 +19,7 @@ export const busy: Page = async (visit) => {
     isLive: true,
     body: live("busy", [
       card("Processes", processTable(visit, processes)),
-      card("Running jobs", workTable(visit, work)),
+      card("Running jobs", await workTable(visit, work)),
     ]),
   };
 };
@@ -63,18 +63,23 @@ function processButtons(visit: Visit, { identity, isStopping, takesSignals }: Pr
   return takesSignals ? changeForm(visit, { process: identity }, buttons) : muted("embedded");
 }
 
-function workTable(visit: Visit, work: readonly Work[]): Content {
+async function workTable(visit: Visit, work: readonly Work[]): Promise<Content> {
   if (work.length === 0)
     return empty("done", "Nothing is running", "Workers report every few seconds, so a short job may never show.");
   const paging = pagingOf(visit.query.number("page", 1), work.length);
+  const shown = work.slice(paging.offset, paging.offset + PAGE_SIZE);
+  const iterations = await new Iterations(visit.source).of(shown.flatMap(({ job }) => job.jid ?? []));
+  const progress = ({ job: { jid = "" } }: Work): Content =>
+    iterations.has(jid) && iterationMeter(iterations.get(jid)!);
   const rows = table<Work>(
     [
       { title: "Job", kind: "main", cell: ({ job }) => jobCell(job, job.jid ? href("job", { jid: job.jid }) : "busy") },
+      iterations.size > 0 && { title: "Progress", cell: progress },
       QUEUE,
       { title: "Process", cell: ({ processId }) => clip(processId.replace(/:[\da-f]{12}$/, ""), 60) },
       { title: "Running for", kind: "number", cell: ({ runAt }) => since(runAt) },
     ],
-    work.slice(paging.offset, paging.offset + PAGE_SIZE),
+    shown,
   );
   return [rows, pager(paging, (page) => visit.here({ page }))];
 }

@@ -14,7 +14,7 @@ export function confirmationView({ title, detail, verb }: Question, form: Input,
         <p>${detail}</p>
         ${hiddenFields({ confirmed: "yes" })}${fields}
         <div class="choices">
-          <a class="button" href="${back}" autofocus>Cancel</a>
+          <a class="button" href="${back}" autofocus>Go back</a>
           <button class="primary danger">${verb}</button>
         </div>
       </form>

@@ -1,11 +1,13 @@
-import { searchEverywhere, WorkSet, type FleetSearch } from "../../api/index.js";
+import { Interactions, searchEverywhere, WorkSet, type FleetSearch } from "../../api/index.js";
 import { formatCount, plural } from "../../base/humanize.js";
 import { entryFields, placeHref, placeTitle, type Entry } from "../places.js";
 import { clip, href, html, link, type Html } from "../ui/html.js";
 import { ERROR, JOB, jobCell, QUEUE, stateOf } from "../ui/jobs.js";
 import { badge, card, empty, note } from "../ui/parts.js";
-import { table } from "../ui/table.js";
+import { PAGE_SIZE, table } from "../ui/table.js";
 import type { Page } from "../visit.js";
+import { recordsOf } from "../whereabouts.js";
+import { interactionTable } from "./interactions.js";
 
 const MOST_SHOWN = 100;
 
@@ -14,7 +16,12 @@ export const search: Page = async (visit) => {
   const text = visit.query.typed("q");
   if (text === undefined) return { redirect: "./" };
 
-  const [found, work] = await Promise.all([
+  const { run, workflow, task, iteration } = await recordsOf(text, source);
+  if (workflow) return { redirect: href("workflow", { jid: text }) };
+  if (run ?? task ?? iteration) return { redirect: href("job", { jid: text }) };
+
+  const [{ items: interactions }, found, work] = await Promise.all([
+    new Interactions(source).list({ id: text, limit: PAGE_SIZE }),
     searchEverywhere(text, { ...source, limit: MOST_SHOWN }),
     new WorkSet(source).all(),
   ]);
@@ -33,7 +40,8 @@ export const search: Page = async (visit) => {
       : empty("search", "No waiting or dead job matches", "A job that has finished is kept in no queue or set.");
   return {
     title: `Search for “${clip(text, 80)}”`,
-    body: html`${running.length > 0 && card("Running", runningRows)}
+    body: html`${interactions.length > 0 && card("Interactions", interactionTable(interactions))}
+    ${running.length > 0 && card("Running", runningRows)}
     ${card("In queues and sets", [searchExtent(found, text), waitingRows])}`,
   };
 };

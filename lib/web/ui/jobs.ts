@@ -1,9 +1,10 @@
 /** How a job appears in a table. */
 
-import { Queue, type JobRecord } from "../../api/index.js";
+import { Queue, type Iteration, type JobRecord } from "../../api/index.js";
+import { formatCount } from "../../base/humanize.js";
 import { entryFields, SETS, type Entry } from "../places.js";
 import { clip, code, DASH, href, html, link, type Html } from "./html.js";
-import { tags } from "./parts.js";
+import { meter, tags } from "./parts.js";
 import { twoLines, type Column } from "./table.js";
 
 export function jobCell(job: JobRecord, address: string): Html {
@@ -42,3 +43,12 @@ export const QUEUE: Column<{ readonly queue: string | undefined }> = {
   title: "Queue",
   cell: ({ queue }) => queueLink(queue),
 };
+
+/** An iterable job in Ruby does not count its items. */
+export function iterationMeter({ done, total }: Iteration): Html | false {
+  if (done === undefined) return false;
+  const count = formatCount(done);
+  return total === undefined
+    ? html`<span class="meter">${count} done</span>`
+    : meter(done, total, `${count} of ${formatCount(total)}`);
+}

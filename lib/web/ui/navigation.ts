@@ -19,6 +19,9 @@ export const SECTIONS = {
   dead: { title: "Dead", key: "d", count: "deadSize" },
   failures: { title: "Failures", key: "f", startsGroup: true },
   metrics: { title: "Metrics", key: "m" },
+  interactions: { title: "Interactions", key: "i", startsGroup: true },
+  workflows: { title: "Workflows", key: "w" },
+  cron: { title: "Cron", key: "c" },
 } as const satisfies Record<string, Destination>;
 
 export type Section = keyof typeof SECTIONS;

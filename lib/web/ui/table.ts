@@ -1,4 +1,5 @@
 import { formatCount } from "../../base/humanize.js";
+import type { Visit } from "../visit.js";
 import { html, type Content, type Html } from "./html.js";
 
 export interface Column<Row> {
@@ -73,9 +74,22 @@ export function pager({ page, offset, total }: Paging, hrefOf: (page: number) =>
   );
 }
 
+/** For a list that can only be read onwards. */
+export function cursorPager(visit: Visit, next: string | undefined): Html | false {
+  const first = visit.query.text("cursor") && visit.here({ cursor: undefined });
+  const onward = next && visit.here({ cursor: next });
+  return (
+    Boolean(first || onward) &&
+    steps("", [
+      ["First", first],
+      ["Next", onward, "next"],
+    ])
+  );
+}
+
 type Step = readonly [label: string, href: string | false | undefined, rel?: "prev" | "next"];
 
-export function steps(summary: Content, all: readonly Step[]): Html {
+function steps(summary: Content, all: readonly Step[]): Html {
   const buttons = all.map(([label, href, rel]) =>
     href
       ? html`<a class="button" href="${href}" rel="${rel}">${label}</a>`
