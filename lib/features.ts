@@ -1,3 +1,4 @@
+import { interactions } from "./interactions/tracking.js";
 import type { Feature } from "./job/feature.js";
 import { limitsFeature } from "./limits/feature.js";
 import { results } from "./results/feature.js";
@@ -7,6 +8,7 @@ import { workflows } from "./workflow/feature.js";
 
 /** Every feature that acts on jobs in Redis, in the order that they admit a job. */
 export const features: readonly Feature[] = [
+  interactions,
   sidekiqMetrics,
   prometheus,
   limitsFeature,

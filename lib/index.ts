@@ -6,7 +6,6 @@ export type { Payload } from "./wire/payload.js";
 
 export { logContextMixin, withLogContext } from "./logging/context.js";
 export { logger } from "./logging/logger.js";
-export { requestContext } from "./logging/request-context.js";
 
 export { RedisError } from "./redis/errors.js";
 export type { RedisOptions } from "./redis/settings.js";
@@ -31,6 +30,14 @@ export {
 export type { BulkDispatch, Dispatch, JobRun, RunStatus } from "./results/job-run.js";
 export { reportProgress } from "./results/progress.js";
 
+export { enqueueOnSuccess } from "./transaction/enqueue-on-success.js";
+export { HeldJobError, JobDroppedError, ReleaseError } from "./transaction/errors.js";
+
+export { currentInteraction, interaction, type InteractionDetails } from "./interactions/interaction.js";
+export { requestContext, type RequestInteractions, type RequestOptions } from "./interactions/request.js";
+export { configureInteractions, type InteractionSettings } from "./interactions/settings.js";
+export type { Interaction, InteractionRecord, InteractionStore, TaskReport } from "./interactions/types.js";
+
 export type { Limit, LimitKey } from "./limits/limit.js";
 export type { Rate } from "./limits/rate.js";
 
@@ -43,6 +50,10 @@ export type { AsyncModule, LaterMethod, LaterStatics } from "./later/types.js";
 
 export { chain } from "./workflow/chain.js";
 export { Workflow, type WorkflowClass } from "./workflow/workflow.js";
+
+export { entity, EntityNotFoundError, type Entity } from "./background/entity.js";
+export { backgroundService } from "./background/service.js";
+export type { Background, CallOptions, ServiceOptions } from "./background/types.js";
 
 export { HttpGoneError, HttpTaskError } from "./http/delivery.js";
 export { backgroundHandler, type BackgroundHandler } from "./http/handler.js";

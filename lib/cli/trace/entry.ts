@@ -31,7 +31,9 @@ export function readEntry(line: string): Entry {
   const readable = READABLE.exec(line);
   const brace = line.indexOf('{"');
   const isFirst = (at: number | undefined): boolean =>
-    at !== undefined && at >= 0 && [sidekiq?.index, readable?.index, brace].every((other = -1) => other < 0 || at <= other);
+    at !== undefined &&
+    at >= 0 &&
+    [sidekiq?.index, readable?.index, brace].every((other = -1) => other < 0 || at <= other);
 
   const json = isFirst(brace) ? parse(line.slice(brace)) : undefined;
   // A message can hold JSON too, so an object that has none of our fields is not taken for the line.
@@ -81,7 +83,10 @@ function idsOf({ request_id, jid, parent_jid, job_id }: Fields): Entry {
 }
 
 function pairsIn(text: string): Fields {
-  const pairs = Array.from(text.matchAll(PAIR), ([, name, value]) => [name!, (value![0] === '"' && parse(value!)) || value]);
+  const pairs = Array.from(text.matchAll(PAIR), ([, name, value]) => [
+    name!,
+    (value![0] === '"' && parse(value!)) || value,
+  ]);
   return Object.fromEntries(pairs) as Fields;
 }
 

@@ -81,6 +81,8 @@ export class Family {
 
 /** Logs escape an id in their several ways, so only its longest plain stretch is sought. */
 function patternOf(ids: readonly string[]): RegExp {
-  const stretches = ids.map((id) => id.split(/[^\w@-]/).reduce((one, other) => (other.length > one.length ? other : one)));
+  const stretches = ids.map((id) =>
+    id.split(/[^\w@-]/).reduce((one, other) => (other.length > one.length ? other : one)),
+  );
   return new RegExp(stretches.join("|"));
 }

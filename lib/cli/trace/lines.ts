@@ -20,7 +20,8 @@ export async function* linesOf(family: Family, files: readonly LogFile[]): Async
   for (const source of sources) heads.push((await source.next()).value);
   for (;;) {
     let first = -1;
-    for (const [index, head] of heads.entries()) if (head && (first < 0 || head.time < heads[first]!.time)) first = index;
+    for (const [index, head] of heads.entries())
+      if (head && (first < 0 || head.time < heads[first]!.time)) first = index;
     if (first < 0) return;
     yield* heads[first]!.lines;
     heads[first] = (await sources[first]!.next()).value;

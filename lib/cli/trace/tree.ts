@@ -2,10 +2,17 @@ import { TASK_STATES, type RecordedError, type StoredInteraction, type Task } fr
 
 export function headingOf(record: StoredInteraction): string[] {
   const { name, user, state, durationMs, error, id, key, startedAt, details, tasks } = record;
-  const counts = [...TASK_STATES, "omitted" as const].filter((one) => tasks[one] > 0).map((one) => `${tasks[one]} ${one}`);
+  const counts = [...TASK_STATES, "omitted" as const]
+    .filter((one) => tasks[one] > 0)
+    .map((one) => `${tasks[one]} ${one}`);
   return [
     columns(name, user && `by ${user}`, state, durationMs !== undefined && `in ${span(durationMs)}`, errorText(error)),
-    columns(startedAt.toISOString(), `request_id=${id}`, `key=${key}`, Object.keys(details).length > 0 && JSON.stringify(details)),
+    columns(
+      startedAt.toISOString(),
+      `request_id=${id}`,
+      `key=${key}`,
+      Object.keys(details).length > 0 && JSON.stringify(details),
+    ),
     counts.length === 0 ? "no jobs" : `${tasks.total} ${tasks.total === 1 ? "job" : "jobs"}: ${counts.join(", ")}`,
   ];
 }
@@ -37,6 +44,7 @@ function errorText(error: RecordedError | undefined): string | undefined {
 
 function span(milliseconds: number): string {
   if (milliseconds < 1_000) return `${Math.round(milliseconds)}ms`;
-  const [size, unit] = milliseconds < 120_000 ? [1_000, "s"] : milliseconds < 7_200_000 ? [60_000, "m"] : [3_600_000, "h"];
+  const [size, unit] =
+    milliseconds < 120_000 ? [1_000, "s"] : milliseconds < 7_200_000 ? [60_000, "m"] : [3_600_000, "h"];
   return `${(milliseconds / size).toFixed(1)}${unit}`;
 }
