@@ -13,7 +13,7 @@ export {
   type Tally,
 } from "./metrics.js";
 export { Process, ProcessSet, WorkSet, type Work } from "./processes.js";
-export { Queue, QueuedJob, type QueueSummary } from "./queue.js";
+export { Queue, QueuedJob, type QueueSummary, type WaitingKey } from "./queue.js";
 export { Iterations, Runs, type Iteration, type RunReport } from "./runs.js";
 export { searchEverywhere, type FleetSearch } from "./search.js";
 export { DeadSet, JobSet, RetrySet, ScheduledSet, SortedEntry, type SetName } from "./sets.js";

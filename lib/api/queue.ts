@@ -2,22 +2,27 @@ import { clear } from "../redis/admin/clear.js";
 import { queueNames, readQueueHeads, removeQueued, setPaused, type QueueHead } from "../redis/admin/queues.js";
 import type { Collection, Row } from "../redis/admin/walk.js";
 import { sidekiq } from "../redis/keys.js";
+import { peekWaiting, type WaitingKey } from "../redis/limits/waiting.js";
 import { DEFAULT_QUEUE } from "../wire/payload.js";
 import { idOf, JobList } from "./job-list.js";
 import { JobRecord } from "./job-record.js";
 import { deletionEffects } from "./moves.js";
 import { connectionOf, type Source } from "./source.js";
 
+export type { WaitingKey };
+
 export interface QueueSummary {
   readonly name: string;
   readonly size: number;
+  /** Jobs that a rate or concurrency limit holds back. They are not in `size`. */
+  readonly waiting: number;
   /** Seconds that the next job has waited. */
   readonly latency: number;
   readonly paused: boolean;
 }
 
-export function summaryOf({ name, size, oldest, isPaused }: QueueHead): QueueSummary {
-  return { name, size, latency: oldest ? new JobRecord(oldest).latency : 0, paused: isPaused };
+export function summaryOf({ name, size, waiting, oldest, isPaused }: QueueHead): QueueSummary {
+  return { name, size, waiting, latency: oldest ? new JobRecord(oldest).latency : 0, paused: isPaused };
 }
 
 /** The jobs that wait for a worker, newest first. */
@@ -51,6 +56,11 @@ export class Queue extends JobList<QueuedJob> {
     return (await this.summary()).paused;
   }
 
+  /** The limits and keys that hold some of its jobs back, those whose turn is nearest first. */
+  waitingKeys(most: number = 25): Promise<WaitingKey[]> {
+    return peekWaiting(this.connection, this.name, most);
+  }
+
   /** Node workers stop taking its jobs. Sidekiq's own do not, unless they run Sidekiq Pro. */
   pause(): Promise<boolean> {
     return setPaused(this.connection, this.name, true);
@@ -60,6 +70,7 @@ export class Queue extends JobList<QueuedJob> {
     return setPaused(this.connection, this.name, false);
   }
 
+  /** The jobs that a limit holds back go too. */
   clear(): Promise<number> {
     const queue = this.name;
     return clear(this.connection, { ...this.collection, queue }, (entry) => deletionEffects(entry, queue));

@@ -39,9 +39,14 @@ export function describeStatus(status: Status): string {
   const queues: Column<QueueSummary>[] = [
     ["QUEUE", ({ name }) => name],
     ["SIZE", ({ size }) => formatCount(size), "right"],
+    ["LIMITED", ({ waiting }) => formatCount(waiting), "right"],
     ["LATENCY", ({ size, latency }) => (size > 0 ? formatSpan(latency * 1000) : "-"), "right"],
     ["WORKERS", ({ name }) => String(workersOn(name)), "right"],
-    ["", ({ name, size, paused }) => (paused ? "paused" : size > 0 && workersOn(name) === 0 ? "not served" : "")],
+    [
+      "",
+      ({ name, size, waiting, paused }) =>
+        paused ? "paused" : size + waiting > 0 && workersOn(name) === 0 ? "not served" : "",
+    ],
   ];
   return [
     table(TOTALS, [status]),

@@ -2,11 +2,10 @@ import { newJid } from "../../wire/jid.js";
 import type { Connection } from "../connection.js";
 import { Arguments, Carrier, type Effect } from "../effects.js";
 import { sidekiq } from "../keys.js";
+import { returnWaiting } from "../limits/waiting.js";
 import { script } from "../script.js";
-import { admin } from "./keys.js";
+import { admin, CLEARING_SECONDS } from "./keys.js";
 import { walk, type Collection } from "./walk.js";
-
-const KEEP_SECONDS = 24 * 60 * 60;
 
 const DETACH = script(
   "moves",
@@ -14,7 +13,7 @@ const DETACH = script(
   if queue then redis.call('SREM', '${sidekiq.queues}', queue) end
   if redis.call('EXISTS', key) == 0 then return end
   redis.call('RENAME', key, aside)
-  redis.call('EXPIRE', aside, ${KEEP_SECONDS})`,
+  redis.call('EXPIRE', aside, ${CLEARING_SECONDS})`,
 );
 
 const APPLY = new Carrier(
@@ -38,6 +37,7 @@ export async function clear(
 ): Promise<number> {
   const aside = admin.clearing(newJid());
   await connection.run(DETACH, queue === undefined ? [key, aside] : [key, aside, queue]);
+  if (queue !== undefined) await returnWaiting(connection, queue, aside);
 
   let count = 0;
   for await (const { rows } of walk(connection, { key: aside, order })) {

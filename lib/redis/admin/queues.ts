@@ -1,12 +1,15 @@
 import type { Connection } from "../connection.js";
 import { Arguments, Carrier, type Effect } from "../effects.js";
 import { sidekiq } from "../keys.js";
+import { countWaiting } from "../limits/waiting.js";
 import { script } from "../script.js";
 import { members } from "./members.js";
 
 export interface QueueHead {
   readonly name: string;
   readonly size: number;
+  /** Jobs that a limit holds back, which are not in the list. */
+  readonly waiting: number;
   readonly isPaused: boolean;
   /** The job that is next to run. */
   readonly oldest: Buffer | undefined;
@@ -33,12 +36,17 @@ export async function queueNames(connection: Connection): Promise<string[]> {
 }
 
 export async function readQueueHeads(connection: Connection, names: readonly string[]): Promise<QueueHead[]> {
+  const waiting = new Map<string, number>();
+  for (const row of await countWaiting(connection)) waiting.set(row.queue, (waiting.get(row.queue) ?? 0) + row.waiting);
+
   const heads: QueueHead[] = [];
   while (heads.length < names.length) {
     const some = names.slice(heads.length, heads.length + QUEUES_PER_CALL);
     const reply = await connection.run<[number, number, Buffer | null][]>(READ_HEADS, some, { bytes: true });
-    for (const [index, [size, paused, oldest]] of reply.entries())
-      heads.push({ name: some[index]!, size, isPaused: paused === 1, oldest: oldest ?? undefined });
+    for (const [index, [size, paused, oldest]] of reply.entries()) {
+      const name = some[index]!;
+      heads.push({ name, size, waiting: waiting.get(name) ?? 0, isPaused: paused === 1, oldest: oldest ?? undefined });
+    }
   }
   return heads;
 }

@@ -1,5 +1,6 @@
 /** The jobs that wait for a limit, for dashboards and operators. They are not in their queue's list. */
 
+import { CLEARING_SECONDS } from "../admin/keys.js";
 import type { Connection } from "../connection.js";
 import { ENQUEUE } from "../moves.js";
 import { script } from "../script.js";
@@ -61,30 +62,35 @@ export async function peekWaiting(connection: Connection, queue: string, most: n
 
 const RETURN = script(
   "moves",
-  `local queue, moved = ARGV[1], 0
+  `local queue, aside, moved = ARGV[1], ARGV[2], 0
   ${LANES} ${ENQUEUE}
   for _, id in ipairs(redis.call('ZRANGE', '${limits.due("")}' .. queue, 0, ${BATCH - 1})) do
     local lane = load(id)
     local entries = redis.call('ZRANGE', line_of(lane, queue), moved - ${BATCH}, -1)
-    for index = #entries, 1, -1 do enqueue(queue, string.sub(entries[index], ${TICKET_DIGITS + 1}), true) end
+    for index = #entries, 1, -1 do
+      local payload = string.sub(entries[index], ${TICKET_DIGITS + 1})
+      if aside then redis.call('RPUSH', aside, payload) else enqueue(queue, payload, true) end
+    end
     leave_line(lane, queue, -#entries, -1, #entries)
     save(lane)
     moved = moved + #entries
     if moved == ${BATCH} then break end
   end
+  if aside then redis.call('EXPIRE', aside, ${CLEARING_SECONDS}) end
   return moved`,
 );
 
 /**
  * Moves a queue's waiting jobs back to its front, each key's in their order, and says how many. It is for a queue
- * that Node no longer serves: a worker that still has the limit parks them again.
+ * that Node no longer serves: a worker that still has the limit parks them again. When the queue is being
+ * cleared they go to the list `aside` instead, where no worker looks.
  */
-export async function returnWaiting(connection: Connection, queue: string): Promise<number> {
+export async function returnWaiting(connection: Connection, queue: string, aside?: string): Promise<number> {
   const rows = (await countWaiting(connection)).filter((row) => row.queue === queue);
   const waiting = rows.reduce((sum, row) => sum + row.waiting, 0);
   let total = 0;
   while (total < waiting) {
-    const moved = await connection.run<number>(RETURN, [queue]);
+    const moved = await connection.run<number>(RETURN, aside === undefined ? [queue] : [queue, aside]);
     if (moved === 0) break;
     total += moved;
   }

@@ -35,8 +35,8 @@ export const fleetChanges: Record<string, Change> = {
   },
   clear: {
     async ask(form, source) {
-      const { name, size } = await queueIn(form, source).summary();
-      const detail = `This deletes every job in it (${plural(size, "job")} now). They cannot be brought back.`;
+      const { name, size, waiting } = await queueIn(form, source).summary();
+      const detail = `This deletes every job in it (${plural(size + waiting, "job")} now). They cannot be brought back.`;
       return { title: `Clear the queue ${name}?`, detail, verb: "Clear" };
     },
     run: (form, source) => queueIn(form, source).clear(),

@@ -1,7 +1,14 @@
-import { ProcessSet, Queue, type Process, type QueuedJob, type QueueSummary } from "../../api/index.js";
+import {
+  ProcessSet,
+  Queue,
+  type Process,
+  type QueuedJob,
+  type QueueSummary,
+  type WaitingKey,
+} from "../../api/index.js";
 import { formatSpan, plural } from "../../base/humanize.js";
 import { button, changeForm, filterBox } from "../ui/forms.js";
-import { code, DASH, html, type Content, type Html } from "../ui/html.js";
+import { clip, code, DASH, html, muted, type Content, type Html } from "../ui/html.js";
 import { jobBrowser } from "../ui/job-browser.js";
 import { JOB, queueLink } from "../ui/jobs.js";
 import { badge, card, empty, figure, live, when } from "../ui/parts.js";
@@ -28,25 +35,39 @@ export const queues: Page = async (visit) => {
 export const queue: Page = async (visit) => {
   const place = new Queue(visit.query.required("name"), visit.source);
   const [summary, processes] = await Promise.all([place.summary(), new ProcessSet(visit.source).all()]);
+  const jobs = await jobBrowser<QueuedJob>(visit, {
+    place,
+    columns: [
+      JOB,
+      { title: "Jid", cell: ({ jid }) => (jid === undefined ? DASH : code(jid, 32)) },
+      { title: "Enqueued", kind: "number", cell: ({ enqueuedAt }) => when(enqueuedAt) },
+    ],
+    buttons: button("delete", "Delete", "danger"),
+    orders: ["Newest", "Next to run"],
+    whenEmpty: empty("queues", "This queue is empty", "A job shows here from its push until a worker takes it."),
+  });
   const wait = summary.size > 0 ? `, and the oldest has waited ${formatSpan(summary.latency * 1000)}` : "";
   return {
     title: place.name,
     section: "queues",
     lead: html`${plural(summary.size, "job")}${wait} ${warning(summary, processes)}`,
     tools: queueButtons(visit, summary),
-    body: await jobBrowser<QueuedJob>(visit, {
-      place,
-      columns: [
-        JOB,
-        { title: "Jid", cell: ({ jid }) => (jid === undefined ? DASH : code(jid, 32)) },
-        { title: "Enqueued", kind: "number", cell: ({ enqueuedAt }) => when(enqueuedAt) },
-      ],
-      buttons: button("delete", "Delete", "danger"),
-      orders: ["Newest", "Next to run"],
-      whenEmpty: empty("queues", "This queue is empty", "A job shows here from its push until a worker takes it."),
-    }),
+    body: html`${summary.waiting > 0 && limitsCard(summary, await place.waitingKeys(10))} ${jobs}`,
   };
 };
+
+function limitsCard({ waiting }: QueueSummary, keys: readonly WaitingKey[]): Html {
+  const rows = table<WaitingKey>(
+    [
+      { title: "Limit", kind: "main", cell: ({ limit, key }) => twoLines(clip(limit), key !== undefined && code(key)) },
+      { title: "Held", kind: "number", cell: (row) => figure(row.waiting) },
+      { title: "Running", kind: "number", cell: ({ running }) => figure(running) },
+      { title: "Next start", kind: "number", cell: ({ nextAt }) => (nextAt ? when(nextAt) : muted("when one ends")) },
+    ],
+    keys,
+  );
+  return card(`${plural(waiting, "job")} held by limits`, rows, muted("The next in turn"));
+}
 
 /** With a visit, each row has its buttons. */
 export function queueTable(summaries: readonly QueueSummary[], processes: readonly Process[], visit?: Visit): Html {
@@ -64,6 +85,11 @@ export function queueTable(summaries: readonly QueueSummary[], processes: readon
         cell: (row) => twoLines(html`${queueLink(row.name)} ${warning(row, processes)}`, false),
       },
       { title: "Served by", cell: ({ name }) => servers(name, processes) },
+      summaries.some(({ waiting }) => waiting > 0) && {
+        title: "Held by limits",
+        kind: "number",
+        cell: ({ waiting }) => figure(waiting),
+      },
       { title: "Size", kind: "number", cell: ({ size }) => figure(size) },
       { title: "Latency", kind: "number", cell: ({ size, latency }) => (size > 0 ? formatSpan(latency * 1000) : DASH) },
       visit?.canChange === true && { title: "Actions", kind: "buttons", cell: (row) => queueButtons(visit, row) },
@@ -80,9 +106,9 @@ function servers(name: string, processes: readonly Process[]): Content {
   return counts.length > 0 ? counts : DASH;
 }
 
-function warning({ name, size, paused }: QueueSummary, processes: readonly Process[]): Content {
+function warning({ name, size, waiting, paused }: QueueSummary, processes: readonly Process[]): Content {
   const servedBy = processes.filter((process) => process.serves(name));
-  if (!paused) return size > 0 && servedBy.length === 0 && badge("no workers");
+  if (!paused) return size + waiting > 0 && servedBy.length === 0 && badge("no workers");
   return badge("paused", servedBy.some(({ runtime }) => runtime === "ruby") ? "paused for Node" : "paused");
 }
 
