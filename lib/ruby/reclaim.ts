@@ -34,7 +34,7 @@ function nameOf(job: Payload): string {
 }
 
 /** The missing constant is the class itself or a module around it, and not one that Ruby code of that name used. */
-function rubyLacked(job: Payload): boolean {
+export function rubyLacked(job: Payload): boolean {
   const constant = /^(?:uninitialized constant|wrong constant name) (?:Object::)?(.+)/.exec(
     String(job.error_message),
   )?.[1];
