@@ -60,3 +60,6 @@ export { backgroundHandler, type BackgroundHandler } from "./http/handler.js";
 export { httpQueue, type HttpAnswer, type HttpQueue } from "./http/http-queue.js";
 export type { HttpQueueOptions } from "./http/options.js";
 export { verifyWebhook, WebhookVerificationError, type VerifyOptions } from "./http/signature.js";
+
+export { actionMailer, activeJob, type ActiveJob, type Mailer } from "./ruby/active-job.js";
+export { globalId, keywords, type GlobalId, type Keywords } from "./ruby/arguments.js";
