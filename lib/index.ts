@@ -13,6 +13,8 @@ export type { RedisOptions } from "./redis/settings.js";
 export { Client, close, push, pushBulk } from "./client/client.js";
 export { configure, type Configuration, type Middleware } from "./client/config.js";
 export { BulkPushError, PushError } from "./client/errors.js";
+export type { BulkOptions } from "./client/fields.js";
+export type { BulkItem, Item } from "./client/item.js";
 
 export { FatalJobError, JobTimeoutError, ShutdownError } from "./job/errors.js";
 export type { JobOptions, PushOptions } from "./job/options.js";
