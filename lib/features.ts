@@ -1,10 +1,14 @@
+import { cronFeature } from "./cron/feature.js";
+import { dropExpired, noteStart } from "./expiry/expiry.js";
 import { interactions } from "./interactions/tracking.js";
+import { iterableFeature } from "./iterable/feature.js";
 import type { Feature } from "./job/feature.js";
 import { limitsFeature } from "./limits/feature.js";
 import { results } from "./results/feature.js";
 import { sidekiqMetrics } from "./ruby/metrics.js";
 import { sharedQueues } from "./ruby/sharing.js";
 import { prometheus } from "./telemetry/feature.js";
+import { uniqueFeature } from "./unique/unique.js";
 import { workflows } from "./workflow/feature.js";
 
 /** Every feature that acts on jobs in Redis, in the order that they admit a job. */
@@ -13,8 +17,13 @@ export const features: readonly Feature[] = [
   interactions,
   sidekiqMetrics,
   prometheus,
+  cronFeature,
+  dropExpired,
   limitsFeature,
-  // Last, so that a job is marked as running only when nothing else can hold it back.
+  // Those from here on take a job as started, so they follow all that can hold it back.
   results,
+  uniqueFeature,
+  noteStart,
+  iterableFeature,
   workflows,
 ];

@@ -43,6 +43,9 @@ export type { Interaction, InteractionRecord, InteractionStore, TaskReport } fro
 export type { Limit, LimitKey } from "./limits/limit.js";
 export type { Rate } from "./limits/rate.js";
 
+export type { Debounce } from "./unique/debounce.js";
+export type { Unique } from "./unique/unique.js";
+
 export { defineJob, remoteJob, type RemoteJob } from "./define/define-job.js";
 export { Job, type JobClass } from "./define/job-class.js";
 export type { Enqueuer, JobHandle } from "./define/types.js";
@@ -62,6 +65,10 @@ export { backgroundHandler, type BackgroundHandler } from "./http/handler.js";
 export { httpQueue, type HttpAnswer, type HttpQueue } from "./http/http-queue.js";
 export type { HttpQueueOptions } from "./http/options.js";
 export { verifyWebhook, WebhookVerificationError, type VerifyOptions } from "./http/signature.js";
+
+export { cron, type CronOptions, type Schedule } from "./cron/schedule.js";
+export { IterableJob, type IterableJobClass } from "./iterable/iterable-job.js";
+export type { Progress } from "./iterable/progress.js";
 
 export { actionMailer, activeJob, type ActiveJob, type Mailer } from "./ruby/active-job.js";
 export { globalId, keywords, type GlobalId, type Keywords } from "./ruby/arguments.js";
