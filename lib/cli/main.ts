@@ -4,6 +4,7 @@ import { didYouMean } from "../base/suggest.js";
 import { toError } from "../base/thrown.js";
 import { VERSION } from "../base/version.js";
 import type { Command } from "./command.js";
+import { doctorCommand } from "./doctor-command.js";
 import { pushCommand } from "./push-command.js";
 import { rubyCommand } from "./ruby-command.js";
 import { runCommand } from "./run-command.js";
@@ -19,6 +20,7 @@ const commands = [
   rubyCommand,
   statusCommand,
   webCommand,
+  doctorCommand,
 ] as readonly unknown[] as readonly Command[];
 
 /** Runs the command line and ends the process, since the user's modules may hold it open. */

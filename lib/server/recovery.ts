@@ -1,4 +1,6 @@
+import type { Feature } from "../job/feature.js";
 import { logger } from "../logging/logger.js";
+import type { Connection } from "../redis/connection.js";
 import { countCrashes } from "../redis/crashes.js";
 import type { Engine } from "./engine.js";
 import { Ledger } from "./ledger.js";
@@ -20,19 +22,32 @@ export class Recovery {
       .finally(() => this.#underWay.delete(dead));
   }
 
-  /** The lease goes last, so whichever step this is cut off at, the next worker to look starts again. */
   async #recover(dead: string, lapsedAt: number): Promise<void> {
     const { client, features, identity } = this.engine;
-    const ledger = new Ledger(client.connection, dead, identity);
-    const claims = await ledger.takeOver(lapsedAt);
-    if (!claims) return;
-
-    for (const claim of claims.toReversed()) {
-      const { effects = [], ...settlement } = returnOf(features, claim);
-      ledger.record({ ...settlement, effects: [...effects, countCrashes(crashesAfterRecovery(claim))] });
-    }
-    if (!(await ledger.flush())) return;
-    if ((await ledger.close()) || claims.length > 0)
-      logger.warn({ worker: dead, jobs: claims.length }, "recovered the jobs of a dead worker");
+    const jobs = await recover({ connection: client.connection, features, identity }, dead, lapsedAt);
+    if (jobs !== undefined) logger.warn({ worker: dead, jobs }, "recovered the jobs of a dead worker");
   }
+}
+
+export interface Rescuer {
+  readonly connection: Connection;
+  readonly features: readonly Feature[];
+  readonly identity: string;
+}
+
+/**
+ * Says how many jobs it put back, or undefined if the worker was not this rescuer's to recover. The lease goes last,
+ * so whichever step this is cut off at, the next to look starts again.
+ */
+export async function recover({ connection, features, identity }: Rescuer, dead: string, lapsedAt: number): Promise<number | undefined> {
+  const ledger = new Ledger(connection, dead, identity);
+  const claims = await ledger.takeOver(lapsedAt);
+  if (!claims) return undefined;
+
+  for (const claim of claims.toReversed()) {
+    const { effects = [], ...settlement } = returnOf(features, claim);
+    ledger.record({ ...settlement, effects: [...effects, countCrashes(crashesAfterRecovery(claim))] });
+  }
+  if (!(await ledger.flush())) return undefined;
+  return (await ledger.close()) || claims.length > 0 ? claims.length : undefined;
 }
