@@ -17,7 +17,12 @@ const flags = {
     describe: "Seconds that a shutdown waits for running jobs (25)",
   },
   tag: { ...textFlag("-g"), alias: "g", describe: "The tag on Sidekiq's Busy page" },
-  environment: { ...textFlag("-e"), alias: "e", describe: "Sets NODE_ENV before the jobs are loaded" },
+  environment: {
+    ...textFlag("-e"),
+    alias: "e",
+    describe: "Sets NODE_ENV before the jobs are loaded, and chooses the section of -C",
+  },
+  config: { ...textFlag("-C"), alias: "C", describe: "A sidekiq.yml to take settings from. Flags win over it" },
   verbose: { type: "boolean", alias: "v", describe: "Log at the debug level" },
   liveness: {
     ...durationFlag("--liveness"),

@@ -1,4 +1,4 @@
-import { config } from "../client/config.js";
+import { config, type Configuration } from "../client/config.js";
 import type { Feature, Plugin, Routine } from "../job/feature.js";
 import { logger } from "../logging/logger.js";
 import { withoutScope } from "../logging/scope.js";
@@ -44,6 +44,8 @@ export class Launcher implements Server {
   readonly #supervisor: Channel | undefined;
   readonly #stopping = new AbortController();
   readonly #plugins: Plugin[] = [];
+  readonly #capsules: Launcher[] = [];
+  readonly #hooks: Configuration;
   #lease: Lease | undefined;
   #healthPort: HealthPort | undefined;
   #presence: Routine | undefined;
@@ -55,6 +57,7 @@ export class Launcher implements Server {
     const { signal } = this.#stopping;
     this.#engine = new Engine(settings, features, signal);
     this.#supervisor = supervisor;
+    this.#hooks = settings.isCapsule ? {} : config;
     this.identity = this.#engine.identity;
     this.stopped = new Promise((resolve) => {
       signal.addEventListener("abort", () => resolve(withoutScope(() => this.#shutDown())));
@@ -64,7 +67,9 @@ export class Launcher implements Server {
   async start(): Promise<void> {
     try {
       await this.#boot();
+      await this.#startCapsules();
     } catch (error) {
+      await this.#stopCapsules();
       await this.#release();
       throw error;
     }
@@ -81,8 +86,9 @@ export class Launcher implements Server {
     engine.phase = "quiet";
     engine.manager.slots.hold();
     engine.fetcher.quiet();
+    for (const capsule of this.#capsules) capsule.quiet();
     logger.info("quiet");
-    this.#onQuiet = callHook(() => config.onQuiet?.(), { during: "onQuiet" });
+    this.#onQuiet = callHook(() => this.#hooks.onQuiet?.(), { during: "onQuiet" });
     this.#presence?.wake();
   }
 
@@ -96,7 +102,7 @@ export class Launcher implements Server {
   signal(name: string): void {
     if (name === "TSTP") this.quiet();
     else if (name === "TERM" || name === "INT") void this.stop();
-    else if (name === "TTIN") this.#engine.manager.logRunning();
+    else if (name === "TTIN") for (const launcher of [this, ...this.#capsules]) launcher.#engine.manager.logRunning();
   }
 
   health(): Health {
@@ -113,7 +119,7 @@ export class Launcher implements Server {
     const warning = evictionWarning(info);
     if (warning) logger.warn(warning);
 
-    await config.onStartup?.();
+    await this.#hooks.onStartup?.();
     for (const feature of engine.features) {
       const plugin = await feature.start?.(engine);
       if (plugin) this.#plugins.push(plugin);
@@ -127,6 +133,18 @@ export class Launcher implements Server {
     engine.every("promoting scheduled jobs", SCHEDULER_POLL_MS, () => promoteDue(engine.client.connection));
   }
 
+  async #startCapsules(): Promise<void> {
+    for (const settings of this.#engine.settings.capsules) {
+      const capsule = new Launcher(settings, this.#engine.features);
+      await capsule.start();
+      this.#capsules.push(capsule);
+    }
+  }
+
+  #stopCapsules(): Promise<unknown> {
+    return Promise.all(this.#capsules.map((capsule) => capsule.stop()));
+  }
+
   async #openProbes(): Promise<void> {
     const { health } = this.#engine.settings;
     if (health && !this.#supervisor) this.#healthPort = new HealthPort(health);
@@ -138,9 +156,11 @@ export class Launcher implements Server {
   async #shutDown(): Promise<void> {
     const engine = this.#engine;
     const timeout = new Deadline(engine.settings.timeoutMs);
+    const capsulesStopped = this.#stopCapsules();
     await drain(engine);
     await leaveFleet(engine, timeout.orAtLeast(LAST_STEP_MS));
     await new Deadline(LAST_STEP_MS).wait(Promise.all([this.#onQuiet, ...engine.manager.mourning]));
+    await capsulesStopped;
     await this.#release();
     logger.info("stopped");
   }
@@ -156,7 +176,7 @@ export class Launcher implements Server {
     };
     await new Deadline(LAST_STEP_MS).wait(tidy());
     await this.#lease?.stop();
-    if (this.#presence) await callHook(() => config.onShutdown?.(), { during: "onShutdown" });
+    if (this.#presence) await callHook(() => this.#hooks.onShutdown?.(), { during: "onShutdown" });
     await this.#healthPort?.close();
     this.#releaseStrays?.();
   }

@@ -19,6 +19,8 @@ export interface ServerOptions {
   queues?: readonly (string | readonly [name: string, weight: number])[];
   /** How many jobs run at once. Defaults to 10. */
   concurrency?: number;
+  /** By name: more queues, with slots of their own. A capsule with a concurrency of 1 runs its jobs one at a time. */
+  capsules?: Readonly<Record<string, Pick<ServerOptions, "concurrency"> & Required<Pick<ServerOptions, "queues">>>>;
   /** How long `stop` waits for running jobs before it puts them back. Defaults to 25 s. */
   timeout?: Duration;
   /** How long this worker may be out of touch before its jobs are recovered. Defaults to 15 s. */
@@ -46,6 +48,10 @@ export interface ServerSettings {
   readonly health: Listen | undefined;
   /** Whether it shares a process that is not ours to end. */
   readonly isEmbedded: boolean;
+  /** The workers that start and stop with this one. */
+  readonly capsules: readonly ServerSettings[];
+  /** A capsule leaves the lifecycle hooks to the worker that it belongs to. */
+  readonly isCapsule: boolean;
 }
 
 const queueSchema = v.union(
@@ -53,10 +59,17 @@ const queueSchema = v.union(
   'must be a name, or a name and a weight such as ["low", 2]',
 );
 
+const queuesSchema = v.pipe(v.array(queueSchema), v.nonEmpty("needs at least one queue"));
+const concurrencySchema = wholeNumberSchema(1, MOST_CONCURRENCY);
+
 const serverSchema = optionsSchema({
   jobs: v.custom<object>((jobs) => Object(jobs) === jobs, "must be an array of jobs, or a module that exports them"),
-  queues: v.optional(v.pipe(v.array(queueSchema), v.nonEmpty("needs at least one queue")), [DEFAULT_QUEUE]),
-  concurrency: v.optional(wholeNumberSchema(1, MOST_CONCURRENCY), 10),
+  queues: v.optional(queuesSchema, [DEFAULT_QUEUE]),
+  concurrency: v.optional(concurrencySchema, 10),
+  capsules: v.optional(
+    v.record(v.string(), optionsSchema({ queues: queuesSchema, concurrency: v.optional(concurrencySchema) })),
+    {},
+  ),
   timeout: v.optional(durationSchema, "25s"),
   liveness: v.optional(timeoutSchema, "15s"),
   tag: v.optional(v.string(), () => basename(process.cwd())),
@@ -67,14 +80,11 @@ const serverSchema = optionsSchema({
 });
 
 export function resolveServerOptions(options: ServerOptions, isEmbedded: boolean): ServerSettings {
-  const { jobs, queues, concurrency, timeout, liveness, tag, labels, healthPort, healthHost, redis } = validate(
-    serverSchema,
-    options,
-    "startServer",
-  );
+  const { jobs, queues, concurrency, capsules, timeout, liveness, tag, labels, healthPort, healthHost, redis } =
+    validate(serverSchema, options, "startServer");
   const registry = jobs instanceof Registry ? jobs : new Registry().add(jobs, "jobs");
   if (registry.isEmpty) throw new TypeError('startServer: "jobs" holds no job that runs in Node');
-  return {
+  const main: ServerSettings = {
     registry,
     client: redis ? new Client({ redis }) : configuredClient(),
     queues: mergeQueues(queues),
@@ -85,6 +95,19 @@ export function resolveServerOptions(options: ServerOptions, isEmbedded: boolean
     labels,
     health: healthPort === undefined ? undefined : { port: healthPort, host: healthHost },
     isEmbedded,
+    capsules: [],
+    isCapsule: false,
+  };
+  return {
+    ...main,
+    capsules: Object.entries(capsules).map(([name, capsule]) => ({
+      ...main,
+      queues: mergeQueues(capsule.queues),
+      concurrency: capsule.concurrency ?? concurrency,
+      labels: [...labels, `capsule ${name}`],
+      health: undefined,
+      isCapsule: true,
+    })),
   };
 }
 

@@ -39,7 +39,11 @@ export interface Rescuer {
  * Says how many jobs it put back, or undefined if the worker was not this rescuer's to recover. The lease goes last,
  * so whichever step this is cut off at, the next to look starts again.
  */
-export async function recover({ connection, features, identity }: Rescuer, dead: string, lapsedAt: number): Promise<number | undefined> {
+export async function recover(
+  { connection, features, identity }: Rescuer,
+  dead: string,
+  lapsedAt: number,
+): Promise<number | undefined> {
   const ledger = new Ledger(connection, dead, identity);
   const claims = await ledger.takeOver(lapsedAt);
   if (!claims) return undefined;

@@ -109,7 +109,9 @@ describe("ts-sidekiq doctor", () => {
     const worker = await startWorker(other, ["-r", JOBS, "--liveness", "1s"]);
     await worker.waitForLog({ msg: "start" });
     await worker.kill();
-    await eventually(async () => assert.match((await runCli(other, ["doctor"])).stdout, /The dead worker \S+ holds 2 jobs/));
+    await eventually(async () =>
+      assert.match((await runCli(other, ["doctor"])).stdout, /The dead worker \S+ holds 2 jobs/),
+    );
     assert.match((await runCli(other, ["doctor", "--recover"])).stdout, /Put 2 jobs back[^]*No workers are running/);
     await redis.client.select(1);
     assert.deepEqual(await redis.client.lRange("queue:default", 0, -1), queued);

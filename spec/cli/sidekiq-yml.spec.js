@@ -1,11 +1,14 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { pushBulk } from "ts-sidekiq";
 import { renderErb } from "#lib/cli/config/erb.js";
 import { environmentName, readSidekiqYml } from "#lib/cli/config/sidekiq-yml.js";
+import { eventually } from "../support/eventually.js";
 import { fixture, tempDir } from "../support/files.js";
 import { useRedis } from "../support/redis.js";
 import { runRuby } from "../support/ruby.js";
+import { runCli, startWorker } from "../support/worker.js";
 
 const SAMPLE = fixture("rails/sidekiq.yml");
 
@@ -15,7 +18,7 @@ async function read(text, env = {}) {
 }
 
 describe("sidekiq.yml", () => {
-  const redis = useRedis({ configure: false });
+  const redis = useRedis();
   const queues = [["critical", 3], ["default", 2], "low"];
 
   it("lays the environment's section over the rest", () => {
@@ -105,5 +108,46 @@ describe("sidekiq.yml", () => {
       forms.map((form) => renderErb(form, "file", env)),
       await runRuby(redis, code, { input: forms, env }),
     );
+  });
+
+  describe("given to a worker", () => {
+    const flags = ["-r", fixture("rails/jobs.js"), "-C", SAMPLE];
+
+    it("runs each capsule with its own slots, and the hooks once around them all", async () => {
+      await pushBulk({ class: "Turn", queue: "ledger", args: [[], [], [], []] });
+      const worker = await startWorker(redis, [...flags, "-e", "production"]);
+      await worker.waitForLog({ msg: "ready", concurrency: 25 });
+      await eventually(async () => (await redis.client.get("stat:processed")) === "4");
+      await worker.stop();
+      const seen = (name) => worker.logs.filter(({ msg }) => msg === name);
+      assert.deepEqual(
+        seen("ready").map((line) => [line.queues, line.concurrency]),
+        [
+          [["ledger"], 1],
+          [["critical", "default", "low"], 25],
+        ],
+      );
+      assert.deepEqual(
+        seen("turn").map(({ running }) => running),
+        [1, 1, 1, 1],
+      );
+      assert.deepEqual([seen("onStartup").length, seen("onShutdown").length], [1, 1]);
+      assert.equal(await redis.client.exists(["processes", "ts-sidekiq:leases"]), 0);
+    });
+
+    it("yields to flags, and -q to the exclusion of its capsules", async () => {
+      const { ready } = await startWorker(redis, [...flags, "-q", "node", "-c", "2"], {
+        env: { RAILS_ENV: "production" },
+      });
+      assert.deepEqual([ready.queues, ready.concurrency], [["node"], 2]);
+      assert.equal(JSON.parse(await redis.client.hGet(ready.identity, "info")).tag, "shop");
+    });
+
+    it("is read only when named, and must then exist", async () => {
+      const cwd = await tempDir({ "config/sidekiq.yml": "queues: [ruby]" });
+      assert.deepEqual((await startWorker(redis, flags.slice(0, 2), { cwd })).ready.queues, ["default"]);
+      const { code, stderr } = await runCli(redis, [...flags, "-C", "missing.yml"]);
+      assert.deepEqual([code, /-C missing.yml: there is no such file/.test(stderr)], [1, true]);
+    });
   });
 });

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { actionMailer, activeJob, currentJob, defineJob, float, globalId, keywords } from "ts-sidekiq";
-import { startServer } from "ts-sidekiq/server";
 import * as testing from "ts-sidekiq/testing";
 import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { fixture } from "../support/files.js";
 import { useRedis } from "../support/redis.js";
 import { renderPages, runRuby, startSidekiq } from "../support/ruby.js";
+import { serve as serveWith } from "../support/server.js";
 
 const file = fixture("rails/app.rb");
 const Welcome = activeJob("WelcomeJob");
@@ -21,10 +21,7 @@ describe("Active Job", () => {
     return redis.client.lRange("seen", 0, -1);
   }
 
-  async function serve(...jobs) {
-    const server = await startServer({ jobs });
-    onCleanup(() => server.stop());
-  }
+  const serve = (...jobs) => serveWith({ jobs });
 
   it("gives a Rails job records, symbols, times, exact numbers and keywords", async () => {
     const time = new Date("2030-01-02T03:04:05.678Z");

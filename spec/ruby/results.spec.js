@@ -2,13 +2,12 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { activeJob, defineJob, remoteJob } from "ts-sidekiq";
 import { RetrySet } from "ts-sidekiq/api";
-import { startServer } from "ts-sidekiq/server";
-import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { fixture } from "../support/files.js";
 import { useRedis } from "../support/redis.js";
 import { withRubyFile } from "../support/ruby-file.js";
 import { runRuby, startSidekiq } from "../support/ruby.js";
+import { serve as serveWith } from "../support/server.js";
 
 const Sum = remoteJob("Sum");
 const Evaluate = remoteJob("Evaluate");
@@ -18,10 +17,7 @@ describe("results across the two languages", () => {
   const app = () => withRubyFile(`require ${JSON.stringify(fixture("rails/results.rb"))}`);
   const startRuby = async () => startSidekiq(redis, { file: await app() });
 
-  async function serve(...jobs) {
-    const server = await startServer({ jobs, queues: ["node"] });
-    onCleanup(() => server.stop());
-  }
+  const serve = (...jobs) => serveWith({ jobs, queues: ["node"] });
 
   describe("when Node waits on Ruby", () => {
     it("gives the value of a job and of an Active Job, exactly", async () => {

@@ -1,30 +1,13 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
-import pino from "pino";
-import { activeJob, configure, currentJob, defineJob, remoteJob } from "ts-sidekiq";
-import { startServer } from "ts-sidekiq/server";
-import { onCleanup } from "../support/cleanup.js";
+import { activeJob, currentJob, defineJob, remoteJob } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
 import { tempDir } from "../support/files.js";
 import { useRedis } from "../support/redis.js";
 import { withRubyFile } from "../support/ruby-file.js";
 import { startSidekiq } from "../support/ruby.js";
-
-// LOCAL
-const entries = async (redis, set) => (await redis.client.zRange(set, 0, -1)).map((text) => JSON.parse(text));
-async function serve(options) {
-  const server = await startServer(options);
-  onCleanup(() => server.stop());
-  return server;
-}
-function captureLogs() {
-  const logs = [];
-  configure({ logger: pino({}, { write: (line) => logs.push(JSON.parse(line)) }) });
-  onCleanup(() => configure({ logger: undefined }));
-  return logs;
-}
-// END
+import { captureLogs, entries, serve } from "../support/server.js";
 
 const RUBY_JOB = `
   class RubyJob
@@ -138,7 +121,7 @@ describe("a shared queue", () => {
     );
     assert.ok(record.score <= Date.now() + 60_000);
     await redis.client.zAdd("ts-sidekiq:sharers", { ...record, score: 1 });
-    await eventually(async () => assert.equal((await entries(redis, "retry"))[0].error_class, "UnknownJobError"));
+    await eventually(async () => assert.equal((await entries(redis, "retry"))[0].job.error_class, "UnknownJobError"));
   });
 
   it("fails an unknown class when Ruby serves only other queues, or has handed it back", async () => {
@@ -170,7 +153,7 @@ describe("a shared queue", () => {
     await eventually(async () => ran.length === 400 && (await redis.client.zCard("retry")) > 0);
     assert.equal(new Set(ran).size, 400);
     assert.deepEqual(
-      (await entries(redis, "retry")).map((job) => job.class),
+      (await entries(redis, "retry")).map(({ job }) => job.class),
       ["RubyJob"],
     );
   });
@@ -220,7 +203,7 @@ describe("a shared queue", () => {
       await eventually(() => ran.pop() === -1, { timeout: 12_000 });
       await runMixed(30);
       assert.deepEqual(
-        (await entries(redis, "retry")).map((job) => job.class),
+        (await entries(redis, "retry")).map(({ job }) => job.class),
         ["Broken"],
       );
       assert.equal(logs.filter(({ msg }) => msg.includes("TsSidekiq.job")).length, 1);

@@ -101,14 +101,10 @@ export function readSidekiqYml(path: string, environment: string, env: Environme
       ]),
     );
   }
-  try {
-    return {
-      ...validate(settingsSchema, withoutNil(settings), path),
-      unhonoured: UNHONOURED.filter((name) => name in settings),
-    };
-  } catch (thrown) {
-    throw new UsageError(toError(thrown).message);
-  }
+  const { capsules: all, ...own } = UsageError.around(() => validate(settingsSchema, withoutNil(settings), path));
+  // The queues and concurrency at the top are themselves a capsule, of this name.
+  const { default: main, ...capsules } = all ?? {};
+  return { ...own, ...main, ...(all && { capsules }), unhonoured: UNHONOURED.filter((name) => name in settings) };
 }
 
 function readText(path: string): string {

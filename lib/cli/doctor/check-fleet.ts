@@ -71,13 +71,22 @@ function* unservedQueues(fleet: Fleet): Generator<Finding> {
     const [size = 0, servers, source] = [sizes.get(queue), serversOf(fleet, queue), handedBackFrom(queue)];
     if ((size === 0 && !dueLater.has(queue)) || servers.some(({ isStopping }) => !isStopping)) continue;
     const load = size > 0 ? `holds ${plural(size, "job")}` : "has jobs that are scheduled or retrying";
-    if (servers.length > 0) yield problem(`The queue "${queue}" ${load}, and all its workers are quiet.`, "Restart them.");
+    if (servers.length > 0)
+      yield problem(`The queue "${queue}" ${load}, and all its workers are quiet.`, "Restart them.");
     else if (source !== undefined)
-      yield problem(`The queue "${queue}" ${load} that Ruby handed back, and nobody serves it.`, `Start a Node worker with -q ${source}.`);
-    else yield problem(`The queue "${queue}" ${load}, and nobody serves it.`, `Start a worker with -q ${queue}.${didYouMean(queue, served)}`);
+      yield problem(
+        `The queue "${queue}" ${load} that Ruby handed back, and nobody serves it.`,
+        `Start a Node worker with -q ${source}.`,
+      );
+    else
+      yield problem(
+        `The queue "${queue}" ${load}, and nobody serves it.`,
+        `Start a worker with -q ${queue}.${didYouMean(queue, served)}`,
+      );
   }
   for (const { name, isPaused } of fleet.queues)
-    if (isPaused) yield warning(`The queue "${name}" is paused.`, "Resume it from the dashboard, unless that is intended.");
+    if (isPaused)
+      yield warning(`The queue "${name}" is paused.`, "Resume it from the dashboard, unless that is intended.");
 }
 
 /** Ruby does not say which classes it has, so it is known to lack one only when it has failed a job for that. */
@@ -108,15 +117,22 @@ function* undeployedJobs(fleet: Fleet, jobs: Registry | undefined): Generator<Fi
   const definitions = jobs?.definitions ?? [];
   for (const queue of new Set(definitions.map(queueOf))) {
     const running = nodeClassesOn(fleet, queue);
-    const names = definitions.filter((job) => queueOf(job) === queue && !running.includes(job.name)).map(({ name }) => name);
+    const names = definitions
+      .filter((job) => queueOf(job) === queue && !running.includes(job.name))
+      .map(({ name }) => name);
     if (names.length > 0)
-      yield warning(`No running worker of the queue "${queue}" has ${listOf(names)}.`, `Start or deploy one with -q ${queue}.`);
+      yield warning(
+        `No running worker of the queue "${queue}" has ${listOf(names)}.`,
+        `Start or deploy one with -q ${queue}.`,
+      );
   }
 }
 
 function* sharingWithoutFile(fleet: Fleet): Generator<Finding> {
   const bare = fleet.processes.filter(({ runtime, labels }) => runtime === "ruby" && !labels.includes(RUBY_FILE_LABEL));
-  const shared = [...new Set(bare.flatMap(({ queues }) => queues))].filter((queue) => nodeClassesOn(fleet, queue).length > 0);
+  const shared = [...new Set(bare.flatMap(({ queues }) => queues))].filter(
+    (queue) => nodeClassesOn(fleet, queue).length > 0,
+  );
   if (shared.length === 0) return;
   yield warning(
     `Ruby shares ${listOf(shared)} with Node, without the Ruby file. It fails each Node job that it fetches, and discards one that has retry: false.`,
@@ -125,7 +141,9 @@ function* sharingWithoutFile(fleet: Fleet): Generator<Finding> {
 }
 
 function* clocks({ processes, skewMs }: Fleet): Generator<Finding> {
-  const older = processes.filter(({ runtime, version }) => runtime === "ruby" && Number.parseInt(version ?? "6", 10) < 8);
+  const older = processes.filter(
+    ({ runtime, version }) => runtime === "ruby" && Number.parseInt(version ?? "6", 10) < 8,
+  );
   if (config.timestamps === "milliseconds" && older.length > 0) {
     yield problem(
       `Timestamps are set to milliseconds, which Sidekiq before 8 misreads, as on ${older[0]!.identity}.`,

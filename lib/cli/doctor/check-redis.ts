@@ -7,10 +7,14 @@ const NEARLY_FULL = 0.9;
 /** `savesSnapshots` is undefined where Redis will not say. */
 export function* checkRedis(info: ServerInfo, savesSnapshots: boolean | undefined): Generator<Finding> {
   if (info.redis_version === undefined) {
-    yield warning("Redis refuses INFO, so its version, eviction and persistence are not checked.", "Give this user +info.");
+    yield warning(
+      "Redis refuses INFO, so its version, eviction and persistence are not checked.",
+      "Give this user +info.",
+    );
     return;
   }
-  if (info.role !== "master") yield problem("This Redis is a replica, and takes no writes.", "Point REDIS_URL at the primary.");
+  if (info.role !== "master")
+    yield problem("This Redis is a replica, and takes no writes.", "Point REDIS_URL at the primary.");
   if (info.maxmemory_policy !== undefined && info.maxmemory_policy !== "noeviction") {
     yield problem(
       `Eviction is on: maxmemory-policy is ${info.maxmemory_policy}, so Redis deletes data when it is full.`,
@@ -19,7 +23,10 @@ export function* checkRedis(info: ServerInfo, savesSnapshots: boolean | undefine
   }
   const [used, most] = [Number(info.used_memory), Number(info.maxmemory)];
   if (most > 0 && used > NEARLY_FULL * most)
-    yield problem(`Redis uses ${formatBytes(used)} of its ${formatBytes(most)}.`, "Drain the queues, or raise maxmemory.");
+    yield problem(
+      `Redis uses ${formatBytes(used)} of its ${formatBytes(most)}.`,
+      "Drain the queues, or raise maxmemory.",
+    );
   yield* checkPersistence(info, savesSnapshots);
 }
 

@@ -1,6 +1,14 @@
-import { Queue, RetrySet, ScheduledSet, ProcessSet, type JobList, type JobRecord, type Process } from "../../api/index.js";
-import { readRoster, type Enrolled } from "../../redis/admin/roster.js";
+import {
+  Queue,
+  RetrySet,
+  ScheduledSet,
+  ProcessSet,
+  type JobList,
+  type JobRecord,
+  type Process,
+} from "../../api/index.js";
 import { queueNames, readQueueHeads, type QueueHead } from "../../redis/admin/queues.js";
+import { readRoster, type Enrolled } from "../../redis/admin/roster.js";
 import type { Connection } from "../../redis/connection.js";
 import { countWaiting } from "../../redis/limits/waiting.js";
 import { handedBack } from "../../redis/ruby/keys.js";
@@ -50,7 +58,8 @@ export function handedBackFrom(queue: string): string | undefined {
 
 async function sample(list: JobList<JobRecord>, place: Sighting["place"]): Promise<Sighting[]> {
   const { entries, total } = await list.page({ count: SAMPLE });
-  if (total > SAMPLE) entries.push(...(await list.page({ count: Math.min(SAMPLE, total - SAMPLE), reverse: true })).entries);
+  if (total > SAMPLE)
+    entries.push(...(await list.page({ count: Math.min(SAMPLE, total - SAMPLE), reverse: true })).entries);
   return entries.flatMap(({ isReadable, item, queue }) => {
     if (!isReadable || queue === undefined) return [];
     const { class: klass, wrapped, error_class, error_message } = item as Payload;

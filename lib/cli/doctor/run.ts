@@ -38,7 +38,9 @@ async function examine(args: DoctorArguments) {
     redis: {
       address: describeTarget(connection.settings),
       db: connection.settings.db,
-      server: info.valkey_version ? `Valkey ${info.valkey_version}` : `Redis ${info.redis_version ?? "of an unknown version"}`,
+      server: info.valkey_version
+        ? `Valkey ${info.valkey_version}`
+        : `Redis ${info.redis_version ?? "of an unknown version"}`,
     },
     processes: fleet.processes.map(({ identity, runtime, version, queues, isStopping, labels }) => ({
       identity,
@@ -69,19 +71,31 @@ async function recoverAll(connection: Connection): Promise<number> {
 type Report = Awaited<ReturnType<typeof examine>>;
 
 function describe({ redis, processes, recovered, findings }: Report): string[] {
-  const count = (severity: Finding["severity"]): string => plural(findings.filter((one) => one.severity === severity).length, severity);
+  const count = (severity: Finding["severity"]): string =>
+    plural(findings.filter((one) => one.severity === severity).length, severity);
   return [
     `Connected to ${redis.server} at ${redis.address}, db ${redis.db}.`,
     ...(recovered === undefined ? [] : [`Put ${plural(recovered, "job")} back.`]),
     "",
     ...(processes.length > 0 ? processes.map(describeProcess) : ["No workers are running."]),
     "",
-    ...findings.flatMap(({ severity, message, fix }) => [`${severity === "problem" ? "Problem" : "Warning"}: ${message}`, `    Fix: ${fix}`, ""]),
+    ...findings.flatMap(({ severity, message, fix }) => [
+      `${severity === "problem" ? "Problem" : "Warning"}: ${message}`,
+      `    Fix: ${fix}`,
+      "",
+    ]),
     findings.length === 0 ? "No trouble found." : `Found ${count("problem")} and ${count("warning")}.`,
   ];
 }
 
-function describeProcess({ identity, runtime, version, queues, isQuiet, hasRubyFile }: Report["processes"][number]): string {
+function describeProcess({
+  identity,
+  runtime,
+  version,
+  queues,
+  isQuiet,
+  hasRubyFile,
+}: Report["processes"][number]): string {
   const software = runtime === "node" ? `Node, ts-sidekiq ${version}` : `Ruby, Sidekiq ${version ?? "6 or older"}`;
   return `${identity} (${software}${hasRubyFile ? ", with the Ruby file" : ""}${isQuiet ? ", quiet" : ""}) serves ${queues.join(", ")}`;
 }
