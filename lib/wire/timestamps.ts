@@ -2,7 +2,7 @@
 export type TimeUnit = "seconds" | "milliseconds";
 
 /** As seconds this is the year 5138, and as milliseconds 1973. */
-const SMALLEST_MILLISECONDS = 1e11;
+export const SMALLEST_MILLISECONDS = 1e11;
 
 /** A JSON token. Seconds always keep their fraction, because Sidekiq 8 takes any integer for milliseconds. */
 export function timestampToken(epochMs: number, unit: TimeUnit): string {

@@ -30,6 +30,8 @@ export function compileSync(file: string, format: Format): string {
 export async function compile(file: string, format: Format): Promise<string> {
   underWay++;
   try {
+    // Node 22 cannot `require` an ES module on its hooks thread, unless it is already loaded.
+    if (projectOf(file).compilerOptions.emitDecoratorMetadata) await import("oxc-transform");
     return (await esbuild.transform(...requestFor(file, format))).code;
   } catch (thrown) {
     throw explain(thrown, file);
