@@ -7,6 +7,7 @@ import { limitsFeature } from "./limits/feature.js";
 import { results } from "./results/feature.js";
 import { sidekiqMetrics } from "./ruby/metrics.js";
 import { sharedQueues } from "./ruby/sharing.js";
+import { unhonoured } from "./ruby/unhonoured.js";
 import { prometheus } from "./telemetry/feature.js";
 import { uniqueFeature } from "./unique/unique.js";
 import { workflows } from "./workflow/feature.js";
@@ -14,6 +15,7 @@ import { workflows } from "./workflow/feature.js";
 /** Every feature that acts on jobs in Redis, in the order that they admit a job. */
 export const features: readonly Feature[] = [
   sharedQueues,
+  unhonoured,
   interactions,
   sidekiqMetrics,
   prometheus,
