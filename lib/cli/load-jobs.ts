@@ -21,7 +21,7 @@ export async function loadJobs(paths: readonly string[]): Promise<Registry> {
     });
     UsageError.around(() => registry.add(exports, name));
   }
-  if (registry.names.length === 0) {
+  if (registry.isEmpty) {
     const where = files.length > 0 ? files.map((file) => relative(".", file)) : paths;
     throw new UsageError(
       `No jobs found in ${where.join(", ")}. A worker runs the jobs that those modules export, and never a remoteJob.`,
