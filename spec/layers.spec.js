@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join, posix } from "node:path";
 import { ROOT, tempDir } from "./support/files.js";
 import { runProcess } from "./support/process.js";
+import { runScript } from "./support/script.js";
 
 const LAYERS = `base wire logging redis client job server results transaction interactions limits unique expiry
   define later workflow background http cron iterable ruby telemetry features api web testing cli`.split(/\s+/);
@@ -57,5 +58,20 @@ describe("the layers of lib/", () => {
     const heavy = ["./server.js", "./server/launcher.js", "./web/index.js", "./cli/main.js"];
     const refused = await refusedImports({ "lib/index": ["./client/client.js", ...heavy] });
     assert.deepEqual(refused, { "lib/index": heavy });
+  });
+
+  it("leave them unloaded by the main entry point, with every library that can wait", async () => {
+    const { stdout } = await runScript(`import { Session } from "node:inspector";
+      await import("ts-sidekiq");
+      const session = new Session();
+      session.connect();
+      session.on("Debugger.scriptParsed", ({ params }) => console.log(params.url));
+      session.post("Debugger.enable");`);
+    assert.match(stdout, /dist\/client\/client\.js/);
+    assert.equal(stdout.match(/dist\/(server|api|web|testing|cli)\/.*/g), null);
+    assert.equal(
+      stdout.match(/node_modules\/(@?redis|croner|yaml|@?hono|prom-client|@opentelemetry|yargs|esbuild)\/.*/g),
+      null,
+    );
   });
 });

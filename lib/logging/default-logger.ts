@@ -9,14 +9,18 @@ const MAX_CAUSES = 5;
 export const LOG_LEVELS = [...Object.keys(levels.values), "silent"];
 
 export function createDefaultLogger(descriptor: number = STDOUT): Logger {
-  const level = process.env.LOG_LEVEL?.trim().toLowerCase() || "info";
-  if (!LOG_LEVELS.includes(level)) {
-    throw new TypeError(
-      `LOG_LEVEL is "${level}", but must be one of ${LOG_LEVELS.join(", ")}.${didYouMean(level, LOG_LEVELS)}`,
+  const asked = process.env.LOG_LEVEL?.trim().toLowerCase() || "info";
+  const level = LOG_LEVELS.includes(asked) ? asked : "info";
+  const err = (value: unknown): unknown => (isError(value) ? serializeError(value, MAX_CAUSES) : value);
+  const logger = pino({ level, serializers: { err } }, new TickBuffer(descriptor));
+  // The variable may be meant for another library. Throwing would fail whatever logs first, such as a push already sent.
+  if (level !== asked) {
+    const known = LOG_LEVELS.join(", ");
+    logger.warn(
+      `LOG_LEVEL is "${asked}", which is not one of ${known}, so info applies.${didYouMean(asked, LOG_LEVELS)}`,
     );
   }
-  const err = (value: unknown): unknown => (isError(value) ? serializeError(value, MAX_CAUSES) : value);
-  return pino({ level, serializers: { err } }, new TickBuffer(descriptor));
+  return logger;
 }
 
 /** Leaves out an error's other properties, where HTTP and database clients keep credentials and whole requests. */

@@ -19,8 +19,9 @@ describe("the default logger", () => {
 
   it("takes its level from LOG_LEVEL, and names a wrong one", async () => {
     assert.deepEqual(await messages('logger.debug("yes")', { LOG_LEVEL: " DEBUG\r" }), ["yes"]);
-    const { stderr } = await run('logger.info("a")', { LOG_LEVEL: "warning" });
-    assert.match(stderr, /LOG_LEVEL is "warning", but must be one of .* Did you mean "warn"\?/);
+    const [warning, ...rest] = await messages('logger.debug("no"); logger.info("a")', { LOG_LEVEL: "warning" });
+    assert.match(warning, /LOG_LEVEL is "warning", which is not one of .* Did you mean "warn"\?/);
+    assert.deepEqual(rest, ["a"]);
   });
 
   it("writes an error's causes, and none of its other properties", async () => {
