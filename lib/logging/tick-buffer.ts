@@ -8,10 +8,10 @@ const LARGEST_WRITE = 16 * 1024;
 
 /** Listened for from the start, because the first line of all may be logged from someone's exit handler. */
 const exit = singleton("exit", () => {
-  const state = { hasBegun: false, flush: (): void => {} };
+  const state = { hasBegun: false, buffers: new Set<TickBuffer>() };
   process.prependListener("exit", () => {
     state.hasBegun = true;
-    state.flush();
+    for (const buffer of state.buffers) buffer.flushSync();
   });
   return state;
 });
@@ -28,7 +28,7 @@ export class TickBuffer implements DestinationStream {
   constructor(descriptor: number) {
     this.#output = destination({ dest: descriptor, sync: true });
     this.#isTerminal = isatty(descriptor);
-    exit.flush = this.flushSync;
+    exit.buffers.add(this);
   }
 
   write(line: string): void {
