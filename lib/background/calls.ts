@@ -6,7 +6,7 @@ import { Handle } from "../define/handle.js";
 import { DEFINITION, type Definition } from "../job/definition.js";
 import type { JobOptions } from "../job/options.js";
 import { defineMethodCalls } from "../later/method-calls.js";
-import { resultTtlOf } from "../results/mark.js";
+import { awaitedOf } from "../results/mark.js";
 import { withBookmarks, withEntities } from "./bookmarks.js";
 import type { Catalog, Kind } from "./catalog.js";
 import { EntityNotFoundError } from "./entity.js";
@@ -88,6 +88,5 @@ export function isGoneForGood(error: Error, retries: number, isAwaited: boolean)
 
 function sparingRetries(own: JobOptions["retryIn"]): JobOptions["retryIn"] {
   return async (count, error, job) =>
-    (await own?.(count, error, job)) ??
-    (isGoneForGood(error, count, resultTtlOf(job) !== undefined) ? "kill" : undefined);
+    (await own?.(count, error, job)) ?? (isGoneForGood(error, count, awaitedOf(job) === true) ? "kill" : undefined);
 }

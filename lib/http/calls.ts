@@ -3,7 +3,8 @@
 import type { Style } from "../define/handle.js";
 import { FatalJobError } from "../job/errors.js";
 import type { Run } from "../job/run.js";
-import { resultTtlOf } from "../results/mark.js";
+import { ResultError } from "../results/errors.js";
+import { awaitedOf } from "../results/mark.js";
 import { failureOf, post, readAtMost, secondArgumentText, type Endpoint } from "./delivery.js";
 
 /** Starts a call's `webhook-id`. That is signed and a path is not, so no ordinary task can pass for a call. */
@@ -29,15 +30,21 @@ export function isCall(run: Run): boolean {
 }
 
 export async function deliverCall(endpoint: Endpoint, run: Run): Promise<unknown> {
-  const isAwaited = resultTtlOf(run.payload) !== undefined;
-  const response = await post(endpoint, run, `{"call":${secondArgumentText(run)},"awaited":${isAwaited}}`, CALL_ID);
+  const awaited = awaitedOf(run.payload);
+  const response = await post(
+    endpoint,
+    run,
+    `{"call":${secondArgumentText(run)},"awaited":${JSON.stringify(awaited)}}`,
+    CALL_ID,
+  );
   const type = response.headers.get("content-type")?.split(";")[0];
   if (type === ERROR_TYPE) throw await errorIn(response, run);
-  if (type === RESULT_TYPE && response.ok && isAwaited) return resultIn(response);
+  if (type === RESULT_TYPE && response.ok && awaited) return resultIn(response);
 
   await response.body?.cancel().catch(() => {});
   if (!response.ok) throw failureOf(response, run);
-  if (isAwaited)
+  if (awaited === "maybe") return new ResultError(`${endpoint.callPath} made the call, but could not send its result`);
+  if (awaited)
     throw new FatalJobError(`${endpoint.callPath} took the call but gave no result. Serve it with backgroundHandler.`);
   return undefined;
 }

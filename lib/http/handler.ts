@@ -91,7 +91,7 @@ async function receive(
 
   const { bytes, isCut } = await readAtMost(body, MAX_PAYLOAD_BYTES);
   if (isCut) return { status: 413, headers: { connection: "close" } };
-  const { call, awaited } = verify(bytes) as { call: unknown[]; awaited: boolean };
+  const { call, awaited } = verify(bytes) as { call: unknown[]; awaited: boolean | "maybe" };
 
   const jid = headerOf(headers, "webhook-id")!.slice(CALL_ID.length);
   const attempt = Number(headerOf(headers, "x-job-attempt"));
@@ -101,7 +101,12 @@ async function receive(
   );
 }
 
-async function replay(service: Replayable, call: unknown[], isAwaited: boolean, attempt: number): Promise<Reply> {
+async function replay(
+  service: Replayable,
+  call: unknown[],
+  awaited: boolean | "maybe",
+  attempt: number,
+): Promise<Reply> {
   let value: unknown;
   try {
     value = await service[REPLAY](call);
@@ -109,16 +114,17 @@ async function replay(service: Replayable, call: unknown[], isAwaited: boolean, 
     const error = toError(thrown);
     logger.info({ err: error }, "fail");
     return errorReply(
-      error instanceof FatalJobError || isGoneForGood(error, attempt - 1, isAwaited) ? 410 : 500,
+      error instanceof FatalJobError || isGoneForGood(error, attempt - 1, awaited === true) ? 410 : 500,
       error,
     );
   }
-  if (!isAwaited) return { status: 204 };
+  if (!awaited) return { status: 204 };
 
   const { pack } = await import("../results/pack.js");
   try {
     return { status: 200, headers: { "content-type": RESULT_TYPE }, body: pack(value) };
   } catch (thrown) {
+    if (awaited === "maybe") return { status: 204 };
     const why = thrown instanceof Refusal ? thrown.describe("it") : toError(thrown).message;
     // The work is done, and must not be repeated.
     return errorReply(410, new TypeError(`${String(call[0])} ran, but its result cannot be sent: ${why}`));

@@ -6,9 +6,10 @@ import type { Arg } from "./link.js";
 
 /** Lua that defines `enqueue(queue, payload, front)`. */
 export const ENQUEUE = `
+local listed = {}
 local function enqueue(queue, payload, front)
   redis.call(front and 'RPUSH' or 'LPUSH', '${sidekiq.queue("")}' .. queue, payload)
-  redis.pcall('SADD', '${sidekiq.queues}', queue)
+  listed[queue] = listed[queue] or redis.pcall('SADD', '${sidekiq.queues}', queue)
 end`;
 
 /** Back to the front of the queue it came from, byte for byte. */

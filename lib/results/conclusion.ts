@@ -4,7 +4,7 @@ import { logger } from "../logging/logger.js";
 import type { State } from "../redis/results/record.js";
 import type { Payload } from "../wire/payload.js";
 import { thrownEnding, valueEnding, verdictEnding } from "./ending.js";
-import { JobCancelledError, type ResultError } from "./errors.js";
+import { JobCancelledError, ResultError } from "./errors.js";
 import { ON_DEMAND, resultTtlOf } from "./mark.js";
 
 export interface Conclusion {
@@ -32,6 +32,7 @@ export function conclusionOf(job: Payload, outcome: Outcome, run?: Run): Conclus
 
 /** The work is done either way, so a value that cannot be sent fails the wait and not the job. */
 function finished(job: Payload, value: unknown, run?: Run): Conclusion {
+  if (value instanceof ResultError) return { state: "failed", ending: verdictEnding(value) };
   const format = job.result_format === "json" ? "json" : "msgpack";
   try {
     return { state: "done", ending: valueEnding(value, `Cannot send the result of ${job.class}`, format) };

@@ -50,6 +50,12 @@ export function dispatched(template: Template, options: PushOptions): Template {
   return { ...base, hooks: [...base.hooks!, jumpQueue], takesStandIn: true };
 }
 
+/** Whether someone may be waiting for the job: surely so, or only if a duplicate dispatch has turned to it. */
+export function awaitedOf(job: Payload): boolean | "maybe" {
+  const ttl = resultTtlOf(job);
+  return ttl === ON_DEMAND ? "maybe" : ttl !== undefined;
+}
+
 /** How many seconds to keep this job's result, or undefined if it has no record. */
 export function resultTtlOf({ result_ttl: ttl, result_on_demand }: Payload, run?: Run): number | undefined {
   if (ttl === undefined && run?.definition?.isAlwaysRecorded) return DEFAULT_TTL_SECONDS;
