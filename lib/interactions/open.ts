@@ -18,8 +18,8 @@ export interface Description {
   readonly details?: object | undefined;
 }
 
-/** After this long a record may have been pushed out by newer ones, or its write lost, so a push writes it again. */
-const SAVE_HOLDS_MS = 1_000;
+/** A record may have been pushed out by newer ones, or its write lost, so the first push writes it again, and one this often. */
+const SAVE_AGAIN_MS = 1_000;
 
 export class OpenInteraction extends Trail {
   current: Interaction;
@@ -28,8 +28,9 @@ export class OpenInteraction extends Trail {
   readonly #outer = currentScope().trail;
   readonly #began = performance.now();
   readonly #isRecorded: boolean;
-  /** The record is in each Redis that one of its jobs went to. */
-  readonly #savedAt = new Map<Client, number>();
+  /** The record is also in each Redis that one of its jobs went to. */
+  readonly #clients = new Set<Client>();
+  readonly #preparedAt = new Map<Client, number>();
   #ending: Pick<InteractionRecord, "state" | "durationMs" | "error"> | undefined;
 
   constructor(description: Description) {
@@ -60,19 +61,20 @@ export class OpenInteraction extends Trail {
 
   override prepare(client: Client): void {
     this.#outer?.prepare?.(client);
-    const savedAt = this.#savedAt.get(client);
-    const isDue = savedAt === undefined || (!this.#ending && performance.now() - savedAt > SAVE_HOLDS_MS);
-    if (isDue) this.#save(client);
+    const last = this.#preparedAt.get(client);
+    if (last !== undefined && (this.#ending || performance.now() - last < SAVE_AGAIN_MS)) return;
+    this.#preparedAt.set(client, performance.now());
+    this.#save(client);
   }
 
   end(error?: RecordedError): void {
     const durationMs = Math.round((performance.now() - this.#began) * 1000) / 1000;
     this.#ending = { state: error ? "failed" : "done", durationMs, error };
-    for (const client of this.#savedAt.keys()) this.#save(client);
+    for (const client of this.#clients) this.#save(client);
   }
 
   #save(client: Client): void {
-    this.#savedAt.set(client, performance.now());
+    this.#clients.add(client);
     const record = {
       ...this.current,
       state: "running" as const,

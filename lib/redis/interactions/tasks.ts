@@ -18,13 +18,13 @@ export const addTasks = defineEffect<[key: string, parent: string, state: string
   local known = redis.call('HMGET', tasks, parent, ...)
   local stem = known[1] and string.sub(string.match(known[1], '\\n(%x+)'), 1, ${DEEPEST * PATH_STEP}) or ''
   local before = redis.call('HLEN', tasks)
-  local count, omitted, fields, members = 0, 0, {}, {}
+  local count, omitted, fields, members, seen = 0, 0, {}, {}, {}
   for index, jid in ipairs(jids) do
-    if known[index + 1] then -- pushed again under the same jid
+    if known[index + 1] or seen[jid] then -- pushed again under the same jid
     elseif before + count >= most then omitted = omitted + 1
     else
       local path = stem .. string.format('%0${PATH_STEP}x', before + count)
-      count = count + 1
+      count, seen[jid] = count + 1, true
       fields[2 * count - 1], fields[2 * count] = jid, state .. '\\n' .. path .. '\\n' .. origin .. '\\n\\n'
       members[2 * count - 1], members[2 * count] = '0', path .. ' ' .. jid
     end
