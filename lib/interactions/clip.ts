@@ -4,8 +4,8 @@ import { summarize } from "../base/thrown.js";
 import type { JsonValue } from "../wire/values.js";
 import type { Details, RecordedError } from "./types.js";
 
-const LONGEST_NAME = 200;
-const LONGEST_MESSAGE = 300;
+export const LONGEST_NAME = 200;
+export const LONGEST_MESSAGE = 300;
 export const LONGEST_DETAILS = 2_000;
 export const LONGEST_TASK_DETAILS = 500;
 

@@ -12,6 +12,7 @@ require "digest"
 require "securerandom"
 require "sidekiq"
 require "sidekiq/job_logger"
+require "sidekiq/job_retry"
 
 module TsSidekiq
   class Error < StandardError; end
@@ -325,17 +326,118 @@ module TsSidekiq
     SHA = Digest::SHA1.hexdigest(LUA)
   end
 
+  # A job beneath one of Node's interactions is listed as its task, and so is every job that it enqueues.
+  class Task
+    # Client middleware.
+    class Stamp
+      def call(_class, job, _queue, _pool)
+        job["interaction"] ||= Task.mark if Task.mark
+        yield
+      end
+    end
+
+    # Sidekiq has no hook inside a push, and this puts the tasks in the same round trip, just ahead of their jobs.
+    module Push
+      private
+
+      def atomic_push(pipeline, jobs)
+        jobs.each { |job| Task.new(job).add(pipeline) if job["interaction"].equal?(Task.mark) } if Task.mark
+        super
+      end
+    end
+
+    # Server middleware.
+    class Follow
+      def call(_instance, job, _queue, &block)
+        task = Task.new(job)
+        task.keys.empty? ? yield : task.run(&block)
+      end
+    end
+
+    # The interaction of the job that is running here.
+    def self.mark
+      Thread.current[:ts_sidekiq_interaction]
+    end
+
+    def initialize(job)
+      @job = job
+    end
+
+    def keys
+      mark = @job["interaction"]
+      (mark.is_a?(Hash) && mark["key"]) ? [*mark["within"], mark["key"]].grep(/\A\h{24}\z/) : []
+    end
+
+    def add(pipeline)
+      name = clip(@job["display_class"] || @job["wrapped"] || @job["class"], {{LONGEST_NAME}})
+      origin = JSON.generate([name, @job["queue"], now, @job["parent_jid"], @job["at"] && (@job["at"] * 1000).round])
+      args = [@job["parent_jid"].to_s, @job["at"] ? "scheduled" : "queued", origin, @job["jid"]]
+      keys.each { |key| pipeline.call("EVAL", ADD, 0, key, *args) }
+    end
+
+    def run
+      outer, Thread.current[:ts_sidekiq_interaction] = Task.mark, @job["interaction"]
+      @start = now
+      update("running", progress(nil))
+      yield.tap { update("done", progress(now - @start)) }
+    rescue Sidekiq::Shutdown, Sidekiq::JobRetry::Skip
+      update("queued", progress(now - @start))
+      raise
+    rescue Exception => error
+      update("retrying", progress(now - @start, error.class, error.message))
+      raise
+    ensure
+      Thread.current[:ts_sidekiq_interaction] = outer
+    end
+
+    def died
+      update((@job["retry"] == false || @job["dead"] == false || @job["discarded_at"]) ? "discarded" : "dead", "")
+    end
+
+    private
+
+    def update(state, progress)
+      keys.each { |key| Sidekiq.redis { |redis| redis.call("EVAL", UPDATE, 0, key, state, @job["jid"], progress) } }
+    rescue => error
+      Sidekiq.logger.warn("an interaction was not fully recorded: #{error.message}")
+    end
+
+    def progress(duration, name = @job["error_class"], message = @job["error_message"])
+      attempts = @job["retry_count"].is_a?(Integer) ? @job["retry_count"] + 2 : 1
+      JSON.generate([@start, attempts, duration, nil, name && clip(name, {{LONGEST_NAME}}), clip(message, {{LONGEST_MESSAGE}})])
+    end
+
+    def clip(text, longest)
+      text.to_s.dup.force_encoding(Encoding::UTF_8).scrub[0, longest]
+    end
+
+    def now
+      Process.clock_gettime(Process::CLOCK_REALTIME, :millisecond)
+    end
+
+    ADD = <<~'LUA'
+      {{ADD_TASKS_LUA}}
+    LUA
+    UPDATE = <<~'LUA'
+      {{UPDATE_TASKS_LUA}}
+    LUA
+  end
+
   everywhere = lambda do |config|
     config.client_middleware.add(StampContext)
     config.client_middleware.add(OpenRecord)
+    config.client_middleware.add(Task::Stamp)
+    config.death_handlers << ->(job, _error) { Task.new(job).died }
     config.death_handlers << ->(job, error) { Record.failed(job, error) if job["result_ttl"] }
   end
 
   Sidekiq::JobLogger.prepend(LogContext)
+  Sidekiq::Client.prepend(Task::Push)
   Sidekiq.configure_client(&everywhere)
   Sidekiq.configure_server do |config|
     everywhere.call(config)
     config.server_middleware.prepend(ReportResult)
+    config.server_middleware.prepend(Task::Follow)
     config.server_middleware.prepend(CarryContext)
     config.server_middleware.prepend(HandBack)
     (config.respond_to?(:[]) ? config : config.options)[:labels] << "{{LABEL}}"

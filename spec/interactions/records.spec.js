@@ -29,16 +29,26 @@ describe("an interaction's record", () => {
 
   it("keeps a failure, and passes it on", async () => {
     const error = new RangeError("no such month");
-    await assert.rejects(interaction("calculate", () => Promise.reject(error)), error);
+    await assert.rejects(
+      interaction("calculate", () => Promise.reject(error)),
+      error,
+    );
     const [found] = (await new Interactions().list({ state: "failed" })).items;
     assert.deepEqual(found.error, { name: "RangeError", message: "no such month" });
   });
 
   it("takes the request id in force, and stays apart from others with the same one", async () => {
-    const run = (user) => withLogContext({ request_id: "r 1:*\n" }, () => record("edit", () => Noop.performAsync(), { user }));
+    const run = (user) =>
+      withLogContext({ request_id: "r 1:*\n" }, () => record("edit", () => Noop.performAsync(), { user }));
     const keys = [await run("ann"), await run("bob")];
     const { items } = await new Interactions().list({ id: "r 1:*\n" });
-    assert.deepEqual(items.map(({ user, tasks }) => [user, tasks.total]), [["bob", 1], ["ann", 1]]);
+    assert.deepEqual(
+      items.map(({ user, tasks }) => [user, tasks.total]),
+      [
+        ["bob", 1],
+        ["ann", 1],
+      ],
+    );
     assert.equal((await find("r 1:*\n")).key, keys[1]);
     assert.deepEqual(await redis.client.keys("*r 1*"), []);
   });
@@ -53,7 +63,10 @@ describe("an interaction's record", () => {
     assert.equal((await all.list({ name: "n7", limit: 3 })).next, undefined);
     assert.deepEqual(await names({ name: "n7", user: "u0" }), []);
     assert.deepEqual(await names({ since: new Date(Date.now() + 1_000) }), []);
-    assert.equal((await all.durations()).reduce((sum, { count }) => sum + count, 0), 2_500);
+    assert.equal(
+      (await all.durations()).reduce((sum, { count }) => sum + count, 0),
+      2_500,
+    );
     await assert.rejects(all.list({ usr: "ann" }), /"usr" is not an option. Did you mean "user"/);
     await assert.rejects(all.tasks("r-1"), /takes an interaction's key/);
   });
@@ -63,7 +76,17 @@ describe("an interaction's record", () => {
     const items = [...rows(100).map(([index]) => ended("a", index + 1)), ended("b", 9_000, "failed"), ended("c")];
     setForTest({ store: { list: () => ({ items }), save() {}, saveTasks() {}, tasks() {} } });
     const [b, a, ...others] = await new Interactions().durations();
-    assert.deepEqual(a, { name: "a", count: 100, failed: 0, meanMs: 50.5, p50Ms: 50, p95Ms: 95, p99Ms: 99, maxMs: 100, totalMs: 5_050 });
+    assert.deepEqual(a, {
+      name: "a",
+      count: 100,
+      failed: 0,
+      meanMs: 50.5,
+      p50Ms: 50,
+      p95Ms: 95,
+      p99Ms: 99,
+      maxMs: 100,
+      totalMs: 5_050,
+    });
     assert.deepEqual([b.name, b.failed, b.p50Ms, others], ["b", 1, 9_000, []]);
   });
 
@@ -77,20 +100,27 @@ describe("an interaction's record", () => {
   });
 
   it("is made by the record option, which can also decline", async () => {
-    setForTest({ record: ({ name, user }) => (name === "ping" ? null : { user: user.replace(/@.*/, ""), details: { v: 2 } }) });
+    setForTest({
+      record: ({ name, user }) => (name === "ping" ? null : { user: user.replace(/@.*/, ""), details: { v: 2 } }),
+    });
     await interaction("ping", async () => {
       assert.equal(currentInteraction().name, "ping");
       await Noop.performAsync();
     });
     assert.equal(JSON.parse(await redis.client.rPop("queue:default")).interaction, undefined);
-    const found = await find(await record("pay", () => Noop.performAsync(), { user: "ann@shop.example", card: "4242" }));
+    const found = await find(
+      await record("pay", () => Noop.performAsync(), { user: "ann@shop.example", card: "4242" }),
+    );
     assert.deepEqual([await names(), found.user, found.details], [["pay"], "ann", { v: 2 }]);
     assert.doesNotMatch(await redis.client.rPop("queue:default"), /shop\.example/);
   });
 
   it("refuses bad arguments and options", async () => {
     await assert.rejects(interaction("a", { user: "ann" }), /takes a name, its details and a function/);
-    await assert.rejects(interaction("a", { user: { id: 1 } }, () => {}), /"user" must be a string or a number/);
+    await assert.rejects(
+      interaction("a", { user: { id: 1 } }, () => {}),
+      /"user" must be a string or a number/,
+    );
     assert.throws(() => configureInteractions({ keep: "a week" }), /"keep" must be a duration/);
     assert.throws(() => configureInteractions({ store: {} }), /must have the methods save, saveTasks, list, tasks/);
   });
@@ -152,7 +182,10 @@ describe("an interaction's record", () => {
       for (const [index] of rows(5)) assert.equal(await interaction("b", () => index), index);
       await close();
       await eventually(() => logs.length > 0);
-      assert.deepEqual(logs.map(({ msg }) => msg), ["an interaction was not fully recorded"]);
+      assert.deepEqual(
+        logs.map(({ msg }) => msg),
+        ["an interaction was not fully recorded"],
+      );
     });
   });
 });

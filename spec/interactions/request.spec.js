@@ -53,13 +53,19 @@ describe("requestContext with interactions", () => {
     assert.deepEqual([found.id, found.name, found.user, found.state, found.tasks.total], ["r-1", name, "7", "done", 1]);
     assert.deepEqual(found.details, { method: "POST", status: 201 });
     assert.doesNotMatch(JSON.stringify(found), /s3cret/);
-    assert.deepEqual(JSON.parse(await redis.client.rPop("queue:default")).interaction, { key: found.key, name, user: "7" });
+    assert.deepEqual(JSON.parse(await redis.client.rPop("queue:default")).interaction, {
+      key: found.key,
+      name,
+      user: "7",
+    });
   });
 
   it("follows the request's events in node:http, and keeps tokens out of its name", async () => {
     const context = requestContext({ interactions: true });
     const request = await listen((incoming, response) =>
-      context(incoming, response, () => incoming.resume().on("end", () => Noop.performAsync().then(() => response.end()))),
+      context(incoming, response, () =>
+        incoming.resume().on("end", () => Noop.performAsync().then(() => response.end())),
+      ),
     );
     await request("/v2/reset/Zk3p-QxT9w/ann@shop.example", { method: "POST", body: "x" });
     const [found] = await ended(1);
@@ -80,11 +86,14 @@ describe("requestContext with interactions", () => {
     const controller = new AbortController();
     void arrived.then(() => controller.abort());
     await assert.rejects(request("/hang", { signal: controller.signal }));
-    assert.deepEqual((await ended(3)).map(({ state, error }) => [state, error?.name]), [
-      ["done", undefined],
-      ["failed", "ServerError"],
-      ["failed", "Aborted"],
-    ]);
+    assert.deepEqual(
+      (await ended(3)).map(({ state, error }) => [state, error?.name]),
+      [
+        ["done", undefined],
+        ["failed", "ServerError"],
+        ["failed", "Aborted"],
+      ],
+    );
   });
 
   it("answers when its callbacks throw, and when Redis is down", async () => {

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { currentInteraction, defineJob, push } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
 import { useRedis } from "../support/redis.js";
-import { startSidekiq } from "../support/ruby.js";
 import { withRubyFile } from "../support/ruby-file.js";
+import { startSidekiq } from "../support/ruby.js";
 import { makeDue, serve } from "../support/server.js";
 import { reaches, record, tasksOf } from "./support.js";
 
@@ -41,7 +41,10 @@ describe("Ruby's jobs under an interaction", () => {
     await start();
     await reaches(key, { done: 4, scheduled: 1, total: 5 });
     const [fan, ...children] = await tasksOf(key);
-    assert.deepEqual(children.map(({ name, state }) => `${name} ${state}`), ["Render done", "Leaf done", "Leaf done", "Leaf scheduled"]);
+    assert.deepEqual(
+      children.map(({ name, state }) => `${name} ${state}`),
+      ["Render done", "Leaf done", "Leaf done", "Leaf scheduled"],
+    );
     assert(children.every(({ depth, parentJid }) => depth === 1 && parentJid === fan.jid));
     assert(fan.attempts === 1 && fan.startedAt <= children[0].enqueuedAt && fan.finishedAt >= fan.startedAt);
     assert(Math.abs(children[3].dueAt - children[3].enqueuedAt - 3_600_000) < 60_000);

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import * as sidekiq from "ts-sidekiq";
 import * as testing from "ts-sidekiq/testing";
+import { configuredClient } from "#lib/client/client.js";
 import { Interactions } from "#lib/interactions/reader.js";
 import { updateTasks, writeNow } from "#lib/redis/interactions/tasks.js";
-import { configuredClient } from "#lib/client/client.js";
 import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { startRedis, useRedis } from "../support/redis.js";
@@ -37,14 +37,17 @@ describe("an interaction's tasks", () => {
       await sidekiq.push({ class: "Wrapper", wrapped: "WelcomeJob", args: [], queue: "mail" });
     });
     const tasks = await tasksOf(key);
-    assert.deepEqual(tasks.map(({ name, state, queue }) => `${name} ${state} ${queue}`), [
-      "Noop queued default",
-      "Noop scheduled default",
-      "Noop queued default",
-      "Report#do_work queued default",
-      "Customer#touch queued default",
-      "WelcomeJob queued mail",
-    ]);
+    assert.deepEqual(
+      tasks.map(({ name, state, queue }) => `${name} ${state} ${queue}`),
+      [
+        "Noop queued default",
+        "Noop scheduled default",
+        "Noop queued default",
+        "Report#do_work queued default",
+        "Customer#touch queued default",
+        "WelcomeJob queued mail",
+      ],
+    );
     assert(tasks[1].dueAt > new Date(Date.now() + 3_500_000));
     assert.doesNotMatch(JSON.stringify(await redis.client.hVals(`ts-sidekiq:interaction:${key}:tasks`)), /s3cret/);
     assert.equal((await new Interactions().find(tasks[3].jid)).key, key);
@@ -52,17 +55,31 @@ describe("an interaction's tasks", () => {
 
   it("come as a tree, at any depth", async () => {
     await serve({ jobs: [Branch] });
-    const key = await record("tree", () => Branch.performBulk([[2, 2], [1, 2]]));
+    const key = await record("tree", () =>
+      Branch.performBulk([
+        [2, 2],
+        [1, 2],
+      ]),
+    );
     await reaches(key, { done: 10, total: 10 });
     const tasks = await tasksOf(key);
-    assert.deepEqual(tasks.map(({ depth }) => depth), [0, 1, 2, 2, 1, 2, 2, 0, 1, 1]);
-    assert.deepEqual([tasks[0].parentJid, tasks[4].parentJid, tasks[6].parentJid], [undefined, tasks[0].jid, tasks[4].jid]);
+    assert.deepEqual(
+      tasks.map(({ depth }) => depth),
+      [0, 1, 2, 2, 1, 2, 2, 0, 1, 1],
+    );
+    assert.deepEqual(
+      [tasks[0].parentJid, tasks[4].parentJid, tasks[6].parentJid],
+      [undefined, tasks[0].jid, tasks[4].jid],
+    );
     assert.deepEqual(await tasksOf(key, { under: tasks[1].jid }), tasks.slice(1, 4));
 
     const chain = await record("chain", () => Branch.performAsync(30, 1));
     await reaches(chain, { done: 31 });
     const links = await tasksOf(chain);
-    assert.deepEqual(links.slice(1).map(({ parentJid }) => parentJid), links.slice(0, -1).map(({ jid }) => jid));
+    assert.deepEqual(
+      links.slice(1).map(({ parentJid }) => parentJid),
+      links.slice(0, -1).map(({ jid }) => jid),
+    );
     assert.equal(links.at(-1).depth, 20);
   });
 
@@ -88,9 +105,19 @@ describe("an interaction's tasks", () => {
     await makeDue(redis, "retry");
     await reaches(key, { done: 1, total: 1 });
     const [last] = await tasksOf(key);
-    assert.deepEqual([last.attempts, last.startedAt, last.error, last.retryAt], [2, first.startedAt, first.error, undefined]);
+    assert.deepEqual(
+      [last.attempts, last.startedAt, last.error, last.retryAt],
+      [2, first.startedAt, first.error, undefined],
+    );
     assert.deepEqual(await tasksOf(key, { state: "retrying" }), []);
-    assert.deepEqual(seen[1], { id: found.id, key, name: "flaky", user: "ann", startedAt: found.startedAt, details: {} });
+    assert.deepEqual(seen[1], {
+      id: found.id,
+      key,
+      name: "flaky",
+      user: "ann",
+      startedAt: found.startedAt,
+      details: {},
+    });
   });
 
   it("show death, discarding, cancellation, a limit and a shutdown", async () => {
@@ -132,7 +159,10 @@ describe("an interaction's tasks", () => {
     await write("done", "j", "[1000,1,5]");
     await write("done", "j", "[1000,1,5]");
     await write("running", "j", "[1001,1]");
-    assert.deepEqual((await tasksOf(key)).map(({ state }) => state), ["done"]);
+    assert.deepEqual(
+      (await tasksOf(key)).map(({ state }) => state),
+      ["done"],
+    );
     await reaches(key, { done: 1, total: 1 });
   });
 
@@ -145,7 +175,10 @@ describe("an interaction's tasks", () => {
       await Promise.all([twice(), twice()]);
       await twice();
     });
-    assert.deepEqual((await tasksOf(key)).map(({ jid }) => jid), ["same"]);
+    assert.deepEqual(
+      (await tasksOf(key)).map(({ jid }) => jid),
+      ["same"],
+    );
     await reaches(key, { total: 1 });
   });
 
@@ -155,8 +188,17 @@ describe("an interaction's tasks", () => {
     await serve({ jobs: [Nest, Noop] });
     const outer = await record("outer", () => Nest.performAsync());
     const { id } = await reaches(outer, { done: 2 });
-    assert.deepEqual((await tasksOf(outer)).map(({ name, depth }) => [name, depth]), [["Nest", 0], ["Noop", 1]]);
-    assert.deepEqual((await tasksOf(inner)).map(({ name, depth }) => [name, depth]), [["Noop", 0]]);
+    assert.deepEqual(
+      (await tasksOf(outer)).map(({ name, depth }) => [name, depth]),
+      [
+        ["Nest", 0],
+        ["Noop", 1],
+      ],
+    );
+    assert.deepEqual(
+      (await tasksOf(inner)).map(({ name, depth }) => [name, depth]),
+      [["Noop", 0]],
+    );
     assert.deepEqual(await names({ id }), ["inner", "outer"]);
 
     const nest = (depth) => record(`level ${depth}`, () => (depth < 9 ? nest(depth + 1) : Noop.performAsync()));
@@ -174,7 +216,10 @@ describe("an interaction's tasks", () => {
   it("hold what taskDetails chooses", async () => {
     setForTest({ taskDetails: ({ args }) => ({ account: args[0] }) });
     const tasks = await tasksOf(await record("detailed", () => Noop.performBulk(rows(2))));
-    assert.deepEqual(tasks.map(({ details }) => details), [{ account: 0 }, { account: 1 }]);
+    assert.deepEqual(
+      tasks.map(({ details }) => details),
+      [{ account: 0 }, { account: 1 }],
+    );
   });
 
   it("cost a job outside any interaction nothing, and leave someone else's field alone", async () => {
@@ -207,18 +252,25 @@ describe("an interaction's tasks", () => {
     const all = new Interactions();
     const { next } = await all.tasks(key, { limit: 1_000 });
     assert((await calls(async () => assert.equal((await all.tasks(key, { cursor: next })).items.length, 50))) < 10);
-    assert((await calls(async () => assert.equal((await all.tasks(key, { state: "dead" })).items[0].name, "Last"))) < 10);
+    assert(
+      (await calls(async () => assert.equal((await all.tasks(key, { state: "dead" })).items[0].name, "Last"))) < 10,
+    );
   });
 
   it("go to the user's own store, and nothing to Redis", async () => {
     const [saved, reports] = [[], []];
-    setForTest({ store: { save: (one) => saved.push(one), saveTasks: (some) => reports.push(...some), list() {}, tasks() {} } });
+    setForTest({
+      store: { save: (one) => saved.push(one), saveTasks: (some) => reports.push(...some), list() {}, tasks() {} },
+    });
     const key = await record("own", () => Branch.performAsync(1, 1));
     await serve({ jobs: [Branch] });
     await eventually(() => reports.filter(({ state }) => state === "done").length === 2);
     assert.deepEqual([saved[0].state, saved.at(-1).state, saved[0].key], ["running", "done", key]);
     const child = reports.filter(({ parentJid }) => parentJid === reports[0].jid);
-    assert.deepEqual(child.map(({ state }) => state).filter((state) => state !== "running"), ["queued", "done"]);
+    assert.deepEqual(
+      child.map(({ state }) => state).filter((state) => state !== "running"),
+      ["queued", "done"],
+    );
     assert(reports.every(({ interaction, name }) => interaction === key && name === "Branch"));
     assert.deepEqual(await redis.client.keys("ts-sidekiq:interaction*"), []);
   });
@@ -234,7 +286,10 @@ describe("an interaction's tasks", () => {
 
   it("know their interaction in a test mode, which writes nothing", async () => {
     const seen = [];
-    const Tell = defineJob("Tell", (again) => seen.push(currentInteraction().user) && again && Tell.performAsync(false));
+    const Tell = defineJob(
+      "Tell",
+      (again) => seen.push(currentInteraction().user) && again && Tell.performAsync(false),
+    );
     testing.fake();
     onCleanup(testing.disable);
     await record("faked", () => Tell.performAsync(true), { user: "ann" });
