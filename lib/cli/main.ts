@@ -9,6 +9,7 @@ import { pushCommand } from "./push-command.js";
 import { rubyCommand } from "./ruby-command.js";
 import { runCommand } from "./run-command.js";
 import { statusCommand } from "./status-command.js";
+import { traceCommand } from "./trace-command.js";
 import { UsageError } from "./usage-error.js";
 import { webCommand } from "./web-command.js";
 import { workerCommand } from "./worker-command.js";
@@ -19,6 +20,7 @@ const commands = [
   runCommand,
   rubyCommand,
   statusCommand,
+  traceCommand,
   webCommand,
   doctorCommand,
 ] as readonly unknown[] as readonly Command[];

@@ -9,7 +9,7 @@ export function setForTest(options) {
 }
 
 /** Runs an interaction, and gives its key. */
-export function record(name, action = () => {}, details = {}) {
+export function record(name, action = async () => {}, details = {}) {
   return interaction(name, details, async () => {
     await action();
     return currentInteraction().key;
