@@ -48,6 +48,7 @@ describe("sidekiq.yml", () => {
     for (const variant of [
       `\uFEFF${text}`,
       text.replaceAll("\n", "\r\n"),
+      text.replaceAll("\n", "\r"),
       text.replaceAll(/^( *):/gm, "$1"),
       `${text}...\n`,
     ])
@@ -79,6 +80,7 @@ describe("sidekiq.yml", () => {
     ["queues:\n\t- a", /is not valid YAML: .* line 2/],
     ["queues:\n  - a: 2", /"queues.0" must be a queue, as in default, \[default, 2\]/],
     ["queues: [[a, heavy]]", /"queues.0.1" must be a whole number/],
+    ["tag:\u00A0a\nqueues: [a]", /line 1.*no-break space/],
     ["queues: []", /needs at least one queue/],
     ["concurrency: 0", /"concurrency" must be a whole number from 1 to 10000, but got 0/],
     ["capsules:\n  one:\n    concurrency: 1", /"capsules.one.queues" is required/],

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { activeJob, defineJob, remoteJob } from "ts-sidekiq";
+import { activeJob, chain, defineJob, remoteJob, Workflow } from "ts-sidekiq";
 import { RetrySet } from "ts-sidekiq/api";
 import { eventually } from "../support/eventually.js";
 import { fixture } from "../support/files.js";
@@ -75,6 +75,34 @@ describe("results across the two languages", () => {
       assert.equal(await redis.client.exists("seen"), 0);
       await assert.rejects(run.wait(), { name: "JobCancelledError" });
       assert.ok((await redis.client.ttl(`ts-sidekiq:run:${run.jid}`)) <= 86_400);
+    });
+
+    it("has Ruby jobs as steps of a chain and of a workflow that leaves memory meanwhile", async () => {
+      const Double = activeJob("DoubleJob");
+      const Total = defineJob("Total", ({ total }) => total, { queue: "node" });
+      const Pricing = chain("Pricing", [Sum, Total, Double], { queue: "node" });
+      class Both extends Workflow("Both", { queue: "node" }) {
+        async perform() {
+          const values = await Promise.all([
+            Double.dispatch(1).wait(),
+            Double.dispatch(1).wait(),
+            Sum.dispatch(3).wait(),
+          ]);
+          const failure = await Evaluate.set({ retry: 0 })
+            .dispatch("1 / 0")
+            .wait()
+            .catch((error) => error.name);
+          return [...values, failure];
+        }
+      }
+      await serve(Total, Pricing, Both);
+      const runs = [await Pricing.dispatch(20, 1), await Both.dispatch()];
+      await eventually(async () => (await redis.client.zCard("schedule")) === 2);
+      await startRuby();
+      assert.deepEqual(await Promise.all(runs.map((run) => run.wait())), [
+        42,
+        [2, 2, { total: 3, label: "Σ" }, "ZeroDivisionError"],
+      ]);
     });
 
     it("names the Ruby file when it is missing", async () => {

@@ -10,7 +10,7 @@ type Value = string | number | boolean | null;
 /** Lazy, because a default is not evaluated when the variable is set. */
 type Term = () => Value;
 
-const TAG = /<%%|(?:^[ \t]*(?=<%-))?<%([=#-]?)(.*?)(?:-%>(?:\r?\n)?|%>|$(?![^]))/gms;
+const TAG = /<%%|(?:^[ \t]*(?=<%-))?<%([=#-]?)(.*?)(?:-%>\n?|%>|$(?![^]))/gms;
 const TOKEN = /\s*("[^"\\#]*"|'[^'\\]*'|\d[\d_]*(?:\.\d+)?|\.?[A-Za-z_]+|&\.[a-z_]+|\|\||\S)/g;
 const MOST_TOKENS = 200;
 

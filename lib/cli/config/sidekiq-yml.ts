@@ -89,7 +89,7 @@ export function environmentName(env: Environment): string {
 
 /** The settings in a sidekiq.yml for one environment. Those of other gems are left out. */
 export function readSidekiqYml(path: string, environment: string, env: Environment = process.env): FileSettings {
-  const text = renderErb(readText(path), path, env);
+  const text = renderErb(readText(path).replaceAll(/\r\n?/g, "\n"), path, env);
   const top = settingsIn(parseYaml(text, path), path);
   const settings = { ...top, ...settingsIn(top[environment], `${path}, section ${environment}`) };
   if (isMapping(settings.capsules)) {
@@ -132,7 +132,9 @@ function parseYaml(text: string, path: string): unknown {
     });
     return document.toJS();
   } catch (thrown) {
-    throw new UsageError(`${path} is not valid YAML: ${toError(thrown).message.split("\n")[0]!.replace(/:$/, "")}`);
+    const reason = toError(thrown).message.split("\n")[0]!.replace(/:$/, "");
+    const hint = text.includes("\u00A0") ? " It holds a no-break space, which YAML does not take for a space." : "";
+    throw new UsageError(`${path} is not valid YAML: ${reason}.${hint}`);
   }
 }
 
