@@ -1,4 +1,5 @@
 import { readHeartbeats, readWork, signal, type Heartbeat } from "../redis/admin/processes.js";
+import { handedBack } from "../redis/ruby/keys.js";
 import { fieldToken } from "../wire/edit.js";
 import { asDate, asFields, asText, asTexts, NO_FIELDS, parseFields, type Fields } from "./fields.js";
 import { JobRecord } from "./job-record.js";
@@ -62,7 +63,10 @@ export class Process {
 
   /** Whether it is taking jobs from this queue. */
   serves(queue: string): boolean {
-    return !this.isStopping && this.queues.includes(queue);
+    return (
+      !this.isStopping &&
+      this.queues.some((name) => name === queue || (this.runtime === "node" && handedBack(name) === queue))
+    );
   }
 
   /** It finishes its jobs and takes no more. Only a restart undoes this. */

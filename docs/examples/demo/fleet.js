@@ -11,6 +11,7 @@ export class Fleet {
   #children = [];
   #news = new EventEmitter().setMaxListeners(0);
   #failure;
+  #isStopping = false;
 
   constructor(env) {
     this.env = { ...process.env, ...env };
@@ -39,8 +40,18 @@ export class Fleet {
     return this.lines.find(matches);
   }
 
+  /** Rejects if a process ends. Only the last lines are kept from here on. */
+  async keepRunning() {
+    while (!this.#failure) {
+      await once(this.#news, "news");
+      if (this.lines.length > 2_000) this.lines.splice(0, 1_000);
+    }
+    if (!this.#isStopping) throw this.#failure;
+  }
+
   /** Stops the first process, which is Redis, after all the others. */
   async stop() {
+    this.#isStopping = true;
     const [first, ...others] = this.#children;
     await Promise.all(others.map(end));
     if (first) await end(first);

@@ -1,4 +1,5 @@
 // npm run demo: one HTTP request passes through a Node job, a real Ruby Sidekiq job and a Node job again.
+// npm run demo -- --web: then it stays up, with a busy shop to watch in the dashboard.
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -73,6 +74,18 @@ function describe(line) {
   return `${source}  ${subject}${line.msg}  ${styleText("gray", tags.join(" "))}`;
 }
 
+async function keepShop() {
+  console.log("\nOpening a busy shop. Its orders, failures and past month are made up.");
+  const queues = ["critical,3", "default,2", "mail", "reports"].flatMap((queue) => ["-q", queue]);
+  const [{ url }] = await Promise.all([
+    fleet.start("dashboard", [node, tsSidekiq, "web", "--port", "0", "--name", "demo shop"], /^dashboard ready$/),
+    fleet.start("shop", [node, tsSidekiq, "-r", "shop.ts", "-g", "shop", "-c", "20", ...queues]),
+    fleet.start("customers", [node, "customers.js"]),
+  ]);
+  console.log(`The dashboard is at ${url} until you press Ctrl-C.`);
+  await fleet.keepRunning();
+}
+
 async function finish(status) {
   await fleet.stop();
   rmSync(scratch, { recursive: true, force: true });
@@ -85,6 +98,7 @@ try {
   console.log(`Every log line with request_id=${REQUEST_ID}, from three processes:`);
   printLog(REQUEST_ID);
   console.log("\nOne request went through Node, Ruby and Node again. The code is in docs/examples/demo.");
+  if (process.argv.includes("--web")) await keepShop();
   await finish(0);
 } catch (error) {
   console.error(`The demo failed. ${error.message}`);

@@ -19,7 +19,7 @@ export const overview: Page = async (visit) => {
     title: "Overview",
     section: "overview",
     isLive: true,
-    body: html`${live("totals", totals(stats))} ${sideBySide(throughputCard(), history)}
+    body: html`${live("totals", totals(stats))} ${sideBySide(throughputCard(stats), history)}
     ${live("queues", card("Queues", queueTable(queues, processes), all))}`,
   };
 };
@@ -27,32 +27,40 @@ export const overview: Page = async (visit) => {
 function totals(stats: Stats): Html {
   const { processed, failed, workersSize, totalConcurrency, processesSize, queues } = stats;
   const longest = queues.reduce((most, { latency }) => Math.max(most, latency), 0);
-  return html`${tiles([
-      { label: "Processed", value: processed, detail: `${percent(failed, processed)} failed`, href: "metrics" },
-      {
-        label: "Busy",
-        value: html`${formatCount(workersSize)} <span class="muted">/ ${formatCount(totalConcurrency)}</span>`,
-        detail: plural(processesSize, "process", "processes"),
-        href: "busy",
-      },
-      {
-        label: "Enqueued",
-        value: stats.enqueued,
-        detail: stats.enqueued > 0 ? `oldest ${formatSpan(longest * 1000)}` : "nothing waiting",
-        href: "queues",
-      },
-      { label: "Scheduled", value: stats.scheduledSize, detail: "to run later", href: "scheduled" },
-      { label: "Retries", value: stats.retrySize, detail: "to run again", href: "retries" },
-      { label: "Dead", value: stats.deadSize, detail: "out of retries", href: "dead" },
-    ])} <data id="counters" value="${JSON.stringify([Date.now() / 1000, processed, failed])}" hidden></data>`;
+  return tiles([
+    { label: "Processed", value: processed, detail: `${percent(failed, processed)} failed`, href: "metrics" },
+    {
+      label: "Busy",
+      value: html`${formatCount(workersSize)} <span class="muted">/ ${formatCount(totalConcurrency)}</span>`,
+      detail: plural(processesSize, "process", "processes"),
+      href: "busy",
+    },
+    {
+      label: "Enqueued",
+      value: stats.enqueued,
+      detail: stats.enqueued > 0 ? `oldest ${formatSpan(longest * 1000)}` : "nothing waiting",
+      href: "queues",
+    },
+    { label: "Scheduled", value: stats.scheduledSize, detail: "to run later", href: "scheduled" },
+    { label: "Retries", value: stats.retrySize, detail: "to run again", href: "retries" },
+    { label: "Dead", value: stats.deadSize, detail: "out of retries", href: "dead" },
+  ]);
 }
 
-function throughputCard(): Html {
+function throughputCard({ processed, failed }: Stats): Html {
   const series = [
     { label: "Processed", tone: "active", values: [] },
     { label: "Failed", tone: "bad", values: [] },
   ] as const;
-  return card("Jobs per second", chart({ description: "Jobs per second, live", kind: "live", times: [], series }));
+  const counters = html`<data
+    id="counters"
+    value="${JSON.stringify([Date.now() / 1000, processed, failed])}"
+    hidden
+  ></data>`;
+  return card("Jobs per second", [
+    chart({ description: "Jobs per second, live", kind: "live", times: [], series }),
+    counters,
+  ]);
 }
 
 async function historyCard(visit: Visit): Promise<Html> {
