@@ -12,6 +12,7 @@ import { UsageError } from "./usage-error.js";
 import type { WorkerArguments } from "./worker-command.js";
 
 export const SIGNALS = ["TERM", "INT", "TSTP", "TTIN"] as const;
+const BOOT_GRACE_MS = 1_000;
 
 /** Runs a worker until it is told to stop, and gives the exit status. */
 export async function runWorker(args: WorkerArguments, supervisor?: Supervision): Promise<number> {
@@ -20,23 +21,21 @@ export async function runWorker(args: WorkerArguments, supervisor?: Supervision)
   const { verbose, unhonoured, ...chosen } = await settingsOf(args);
   if (verbose) process.env.LOG_LEVEL = "debug";
 
-  // A signal that comes during the boot is kept for its end, except that there is nothing yet to stop gently.
-  const early: string[] = [];
-  let obey = (name: string): unknown => (name === "TERM" || name === "INT" ? process.exit(0) : early.push(name));
-  for (const name of SIGNALS) process.on(`SIG${name}`, () => obey(name));
-
+  const signals = holdSignals();
   const jobs = await loadJobs(args.require);
-  if (verbose) logger.level = "debug";
+  const { liveness, healthPort, healthHost } = args;
+  const options = { jobs, ...chosen, liveness, healthPort, healthHost };
+  const settings = UsageError.around(() => resolveServerOptions(options, false, "The worker's settings"));
+  const launcher = UsageError.around(() => {
+    // The first use of the logger is what reads LOG_LEVEL.
+    logger.level = verbose ? "debug" : logger.level;
+    return new Launcher(settings, features, supervisor);
+  });
   if (unhonoured.length > 0)
     logger.warn({ settings: unhonoured }, `a Node worker does not follow these settings of ${args.config}`);
-  const { liveness, healthPort, healthHost } = args;
-  const settings = resolveServerOptions({ jobs, ...chosen, liveness, healthPort, healthHost }, false);
-  const launcher = new Launcher(settings, features, supervisor);
-  obey = (name) => early.push(name);
   await launcher.start();
   supervisor?.announceReady(settings.timeoutMs);
-  obey = (name) => launcher.signal(name);
-  early.forEach(obey);
+  signals.passTo((name) => launcher.signal(name));
 
   let status = 0;
   process.on("uncaughtException", (thrown) => {
@@ -49,6 +48,24 @@ export async function runWorker(args: WorkerArguments, supervisor?: Supervision)
   await launcher.stopped;
   await close();
   return status;
+}
+
+/** A signal that comes during the boot is kept for its end. If it asks for a stop, the boot gets only a moment more. */
+function holdSignals(): { passTo(worker: (name: string) => void): void } {
+  const early: string[] = [];
+  let giveUp: NodeJS.Timeout | undefined;
+  let obey = (name: string): void => {
+    early.push(name);
+    if (name === "TERM" || name === "INT") giveUp ??= setTimeout(() => process.exit(0), BOOT_GRACE_MS);
+  };
+  for (const name of SIGNALS) process.on(`SIG${name}`, () => obey(name));
+  return {
+    passTo(worker) {
+      clearTimeout(giveUp);
+      obey = worker;
+      for (const name of early) worker(name);
+    },
+  };
 }
 
 /** Flags win over the file, which is read only when named: the one lying in a Rails app lists Ruby's queues. */

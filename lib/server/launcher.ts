@@ -161,12 +161,12 @@ export class Launcher implements Server {
     await leaveFleet(engine, timeout.orAtLeast(LAST_STEP_MS));
     await new Deadline(LAST_STEP_MS).wait(Promise.all([this.#onQuiet, ...engine.manager.mourning]));
     await capsulesStopped;
-    await this.#release();
+    await this.#release(timeout);
     logger.info("stopped");
   }
 
   /** Undoes as much of the boot as took place. */
-  async #release(): Promise<void> {
+  async #release(timeout = new Deadline(0)): Promise<void> {
     const engine = this.#engine;
     engine.connection.destroy();
     engine.fetcher.quiet();
@@ -176,7 +176,9 @@ export class Launcher implements Server {
     };
     await new Deadline(LAST_STEP_MS).wait(tidy());
     await this.#lease?.stop();
-    if (this.#presence) await callHook(() => this.#hooks.onShutdown?.(), { during: "onShutdown" });
+    const onShutdown = this.#presence && callHook(() => this.#hooks.onShutdown?.(), { during: "onShutdown" });
+    if (onShutdown && !(await timeout.orAtLeast(LAST_STEP_MS).wait(onShutdown)))
+      logger.warn("out of time: not waiting for onShutdown");
     await this.#healthPort?.close();
     this.#releaseStrays?.();
   }

@@ -79,11 +79,15 @@ const serverSchema = optionsSchema({
   redis: v.optional(redisOptionsSchema),
 });
 
-export function resolveServerOptions(options: ServerOptions, isEmbedded: boolean): ServerSettings {
+export function resolveServerOptions(
+  options: ServerOptions,
+  isEmbedded: boolean,
+  where = "startServer",
+): ServerSettings {
   const { jobs, queues, concurrency, capsules, timeout, liveness, tag, labels, healthPort, healthHost, redis } =
-    validate(serverSchema, options, "startServer");
+    validate(serverSchema, options, where);
   const registry = jobs instanceof Registry ? jobs : new Registry().add(jobs, "jobs");
-  if (registry.isEmpty) throw new TypeError('startServer: "jobs" holds no job that runs in Node');
+  if (registry.isEmpty) throw new TypeError(`${where}: "jobs" holds no job that runs in Node`);
   const main: ServerSettings = {
     registry,
     client: redis ? new Client({ redis }) : configuredClient(),

@@ -112,6 +112,13 @@ export class Slots {
     // A job that ends without awaiting frees its slot from inside this loop.
     if (this.#isFilling) return;
     this.#isFilling = true;
+    // The job that freed the slot must lend neither its tags nor its outbox to what is done for the next.
+    withoutScope(this.#startWaiting);
+    this.#isFilling = false;
+    this.#watchWaiting();
+  }
+
+  readonly #startWaiting = (): void => {
     while (this.#next < this.#ready.length && this.busy < this.concurrency && this.#holds === 0 && !this.#isOverdue) {
       const { claim, fetchedAt } = this.#ready[this.#next]!;
       // Jobs that block the event loop keep the timer from firing, so the wait is checked here too. The first job of a
@@ -125,9 +132,7 @@ export class Slots {
         this.start(claim);
       }
     }
-    this.#isFilling = false;
-    this.#watchWaiting();
-  }
+  };
 
   #hasWaitedTooLong(fetchedAt: number): boolean {
     const waitedMs = performance.now() - fetchedAt;
