@@ -2,11 +2,10 @@ import { fork, type ChildProcess } from "node:child_process";
 import { fstatSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { logger } from "../logging/logger.js";
+import { KILL_GRACE_MS } from "../server/deadline.js";
 import { Subject, type Verdict } from "../server/probes/subject.js";
 import { SUPERVISED, type Readiness } from "./supervised.js";
 
-/** What a worker gets beyond its own shutdown timeout, for its last writes and hooks, before it is killed. */
-const GRACE_MS = 10_000;
 const LONGEST_LINE = 1024 * 1024;
 
 export interface Ending {
@@ -72,7 +71,7 @@ export class Child extends Subject {
     if (!this.#process.kill("SIGTERM")) return;
     const askedAt = performance.now();
     this.#kill ??= setInterval(() => {
-      if (performance.now() - askedAt < (this.#readiness?.shutdownTimeoutMs ?? 0) + GRACE_MS) return;
+      if (performance.now() - askedAt < (this.#readiness?.shutdownTimeoutMs ?? 0) + KILL_GRACE_MS) return;
       logger.error({ worker: this.pid }, "a worker did not stop in time, and was killed");
       this.signal("SIGKILL");
     }, 1_000);

@@ -1,3 +1,6 @@
+import type { Settings } from "./settings.js";
+import { describeTarget } from "./target.js";
+
 export type RedisFault =
   /** No connection, or no answer on it. It may pass. */
   | "unavailable"
@@ -58,12 +61,20 @@ const CAUSES: readonly [pattern: RegExp, fault: RedisFault, advice: string][] = 
 ];
 
 /** `stage` is how far the command got: not onto a connection, onto one that then failed, or to an error reply. */
-export function explain(cause: unknown, target: string, stage: "connecting" | "sent" | "answered"): RedisError {
+export function explain(cause: unknown, settings: Settings, stage: "connecting" | "sent" | "answered"): RedisError {
   const { message, code } = cause as Partial<NodeJS.ErrnoException>;
   const reason = (message || code || String(cause)).trim().replace(/\.$/, "");
-  const [, known, advice] = CAUSES.find(([pattern]) => pattern.test(reason)) ?? [];
+  const [, known, advice = stage === "connecting" ? guessAtTls(reason, settings) : undefined] =
+    CAUSES.find(([pattern]) => pattern.test(reason)) ?? [];
   const opening = { connecting: "Cannot connect to", sent: "Lost the connection to", answered: "Refused by" }[stage];
   const fault = known ?? (cause instanceof RedisError ? cause.fault : stage === "answered" ? "refused" : "unavailable");
   const hint = advice && !reason.includes(advice.slice(0, -1)) ? ` ${advice}` : "";
-  return new RedisError(`${opening} Redis at ${target}: ${reason}.${hint}`, fault, stage === "sent");
+  return new RedisError(`${opening} Redis at ${describeTarget(settings)}: ${reason}.${hint}`, fault, stage === "sent");
+}
+
+/** Neither side of a mismatch can read the other, so all that shows is a hang-up or silence. */
+function guessAtTls(reason: string, { tls, sentinel }: Settings): string | undefined {
+  if (sentinel) return undefined;
+  if (tls) return /no answer|disconnected before/.test(reason) ? "If it has no TLS, use redis://." : undefined;
+  return /ECONNRESET|closed unexpectedly/.test(reason) ? "If it expects TLS, use rediss://." : undefined;
 }

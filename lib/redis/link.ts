@@ -3,7 +3,6 @@ import { withoutScope } from "../logging/scope.js";
 import type { Driver, Endpoint, Socket } from "./driver.js";
 import { explain, type RedisError } from "./errors.js";
 import type { Address, Settings } from "./settings.js";
-import { describeTarget } from "./target.js";
 
 export type Arg = string | Buffer;
 
@@ -75,8 +74,7 @@ export class Link {
     clearInterval(this.#watchdog);
     this.#socket?.destroy();
     this.#abort.abort();
-    for (const call of this.#backlog?.splice(0) ?? [])
-      call.reject(explain(fault, describeTarget(this.#settings), "connecting"));
+    for (const call of this.#backlog?.splice(0) ?? []) call.reject(explain(fault, this.#settings, "connecting"));
   }
 
   async #connect(driver: Driver, locate: () => Promise<Address>): Promise<void> {
@@ -103,7 +101,7 @@ export class Link {
         const isAnswer = this.#socket!.isReply(cause);
         const error = explain(
           isAnswer ? cause : (this.#fault ?? cause),
-          describeTarget(this.#settings),
+          this.#settings,
           isAnswer ? "answered" : "sent",
         );
         // A demoted primary keeps its clients and refuses their writes. A new link may find the real one.
@@ -155,8 +153,8 @@ async function greet(socket: Socket, { username, password, db, sentinel }: Setti
     db !== 0 && socket.send(["SELECT", String(db)]),
     // Sentinels can lag behind a failover. HELLO tells the role, and unlike ROLE it needs no permission.
     socket.send(sentinel ? ["HELLO", "2"] : ["PING"]).catch((error: unknown) => {
-      // A user who may not PING has had an answer all the same.
-      if (!(error as Error).message.startsWith("NOPERM")) throw error;
+      // A user who may not PING has had an answer all the same, and a server that cannot save can still be read.
+      if (!/^NOPERM|^MISCONF/.test((error as Error).message)) throw error;
     }) as Promise<unknown[]>,
   ]);
   if (sentinel && hello[hello.indexOf("role") + 1] !== "master")

@@ -6,8 +6,8 @@
  * the hash from then on. That one check turns away a worker that was given up, a request that arrives late, and a
  * Redis that has gone back in time after a failover.
  *
- * A turn is spelled `holder/tenure/count`. The tenure is the count at which the holder last found the hash to be not
- * its own, so a worker learns that it was given up even if the reply that first said so was lost.
+ * A turn is spelled `holder/tenure/count`. A new tenure begins when a join finds the hash not as its owner left it,
+ * so the owner learns of that even if the reply that first said so was lost.
  */
 
 import type { Connection } from "./connection.js";
@@ -27,12 +27,15 @@ export interface Joiner extends Member {
   readonly leaseMs: number;
 }
 
-export function turnName(holder: string, tenure: number, count: number): string {
+export function turnName(holder: string, tenure: string, count: number): string {
   return `${holder}/${tenure}/${count}`;
 }
 
 /** The field of the members hash that says when it came to be. No identity is spelled like it. */
 const FOUNDED = "founded";
+
+/** Ends the name of a tenure that began because Redis had gone back to an earlier turn. */
+const REWOUND = "r";
 
 const HELD = `
 local function held(in_flight)
@@ -59,23 +62,25 @@ function toClaims(held: Held): Claim[] {
 
 const JOIN = script(
   "moves",
-  `local identity, in_flight, count, lease_ms, member = unpack(ARGV)
+  `local identity, in_flight, count, confirmed, lease_ms, member = unpack(ARGV)
   ${NOW_MS} ${HELD}
-  local holder, tenure, last = string.match(redis.call('HGET', in_flight, 'turn') or '', '^(.*)/(%d+)/(%d+)$')
-  if holder ~= identity then tenure, last = count, 0 end
+  local holder, tenure, last = string.match(redis.call('HGET', in_flight, 'turn') or '', '^(.*)/(%w+)/(%d+)$')
+  if holder ~= identity then tenure = count
+  elseif tonumber(last) > tonumber(count) then return redis.error_reply('ERR this join was overtaken by a later one')
+  elseif tonumber(last) < tonumber(confirmed) then tenure = count .. '${REWOUND}' end
   redis.call('HSET', in_flight, 'turn', identity .. '/' .. tenure .. '/' .. count)
   redis.call('ZADD', '${fleet.leases}', now_ms() + lease_ms, identity)
   redis.call('HSET', '${fleet.members}', identity, member)
   redis.call('HSETNX', '${fleet.members}', '${FOUNDED}', now_ms())
   local info = redis.pcall('INFO', 'server')
   local run_id = type(info) == 'string' and string.match(info, 'run_id:(%w+)') or ''
-  return { tonumber(tenure), tonumber(last), redis.call('HGET', '${fleet.members}', '${FOUNDED}'), run_id, held(in_flight) }`,
+  return { held(in_flight), tenure, redis.call('HGET', '${fleet.members}', '${FOUNDED}'), run_id }`,
 );
 
 export interface Joined {
-  readonly tenure: number;
-  /** The count of the turn that the hash held, if that was this worker's. */
-  readonly lastTurn: number;
+  readonly tenure: string;
+  /** Whether this tenure began on a replica that was behind, or on an older snapshot. */
+  readonly isRewound: boolean;
   /** When the fleet's records began. */
   readonly founded: string;
   /** Changes whenever Redis restarts. */
@@ -83,12 +88,25 @@ export interface Joined {
   readonly claims: Claim[];
 }
 
-/** Takes a lease and the turn, for the first time or again, and tells what the hash holds. */
-export async function join(connection: Connection, identity: string, count: number, member: Joiner): Promise<Joined> {
-  const args = [identity, fleet.inFlight(identity), String(count), String(member.leaseMs), JSON.stringify(member)];
-  const reply = await connection.run<[number, number, Buffer, Buffer, Held]>(JOIN, args, { bytes: true });
-  const [tenure, lastTurn, founded, runId, held] = reply;
-  return { tenure, lastTurn, founded: founded.toString(), runId: runId.toString(), claims: toClaims(held) };
+/**
+ * Takes a lease and the turn, for the first time or again, and tells what the hash holds. `count` is the new turn's,
+ * and `confirmed` that of the last turn that Redis said it had taken.
+ */
+export async function join(
+  connection: Connection,
+  identity: string,
+  member: Joiner,
+  { count, confirmed }: { count: number; confirmed: number },
+): Promise<Joined> {
+  const args = [
+    identity,
+    fleet.inFlight(identity),
+    ...[count, confirmed, member.leaseMs].map(String),
+    JSON.stringify(member),
+  ];
+  const [held, ...facts] = await connection.run<[Held, ...Buffer[]]>(JOIN, args, { bytes: true });
+  const [tenure, founded, runId] = facts.map(String) as [string, string, string];
+  return { tenure, isRewound: tenure.endsWith(REWOUND), founded, runId, claims: toClaims(held) };
 }
 
 const RESTORE = script(

@@ -116,6 +116,8 @@ function parseUrl(given: string, source: string): Omit<Settings, "timeoutMs"> {
   const url = URL.parse(given.trim().replace(/^unix:\/\/([^/]*@)?\//, "unix://$1socket/")) ?? refuse("is not a URL");
   if (!["redis:", "rediss:", "unix:"].includes(url.protocol)) refuse("is not a Redis URL");
   const isSocket = url.protocol === "unix:";
+  // The parser would take part of the password for the host, and errors name the host.
+  if (`${url.hash}${url.search}`.includes("@")) refuse('has a "#" or a "?" in its password');
   const db = url.searchParams.get("db") ?? (isSocket ? "" : url.pathname.replaceAll(/^\/|\/$/g, ""));
   if (!/^\d*$/.test(db)) refuse("has a db that is not a number");
   const decode = (part: string): string => {

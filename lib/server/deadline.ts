@@ -2,6 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const POLL_MS = 5;
 
+/** What a supervised worker gets beyond its shutdown timeout, for its last writes and hooks, before it is killed. */
+export const KILL_GRACE_MS = 10_000;
+
 /** A point in time to wait up to. Only slow paths wait this way, where polling is simpler than events from every part. */
 export class Deadline {
   readonly #at: number;

@@ -111,7 +111,7 @@ export class Launcher implements Server {
 
   async #boot(): Promise<void> {
     const engine = this.#engine;
-    this.#lease = new Lease(engine);
+    this.#lease = new Lease(engine, this.#supervisor !== undefined);
     await this.#openProbes();
 
     const info = await readServerInfo(engine.connection);
@@ -158,7 +158,7 @@ export class Launcher implements Server {
     const timeout = new Deadline(engine.settings.timeoutMs);
     const capsulesStopped = this.#stopCapsules();
     await drain(engine);
-    await leaveFleet(engine, timeout.orAtLeast(LAST_STEP_MS));
+    await leaveFleet(engine, timeout, LAST_STEP_MS);
     await new Deadline(LAST_STEP_MS).wait(Promise.all([this.#onQuiet, ...engine.manager.mourning]));
     await capsulesStopped;
     await this.#release(timeout);

@@ -10,6 +10,7 @@ import { Connection } from "../redis/connection.js";
 import { handBack } from "../redis/hand-back.js";
 import { renewLease } from "../redis/lease.js";
 import type { Settings } from "../redis/settings.js";
+import { KILL_GRACE_MS } from "./deadline.js";
 import { Turnstile } from "./turnstile.js";
 import { Witness } from "./witness.js";
 
@@ -21,6 +22,8 @@ export interface LeaseTerms {
   readonly identity: string;
   readonly leaseMs: number;
   readonly turnstile: SharedArrayBuffer;
+  /** With the worker's shutdown timeout. */
+  readonly supervisor: { readonly pid: number; readonly timeoutMs: number } | undefined;
 }
 
 export type LeaseNews =
@@ -58,5 +61,13 @@ async function watchForStalls(): Promise<never> {
   }
 }
 
+/** A worker stops by itself when its supervisor is gone. If a handler never lets it, nobody else is left to kill it. */
+async function outliveNoSupervisor({ pid, timeoutMs }: NonNullable<LeaseTerms["supervisor"]>): Promise<void> {
+  while (process.ppid === pid) await sleep(RETRY_MS);
+  await sleep(timeoutMs);
+  await sleep(KILL_GRACE_MS);
+  process.kill(process.pid, "SIGKILL");
+}
+
 tell("started");
-await Promise.all([keepLease(), watchForStalls()]);
+await Promise.all([keepLease(), watchForStalls(), terms.supervisor && outliveNoSupervisor(terms.supervisor)]);

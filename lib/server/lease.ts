@@ -12,13 +12,22 @@ export class Lease {
   /** Resolves once the thread runs. A job that started sooner could starve it while it loads. */
   readonly started: Promise<unknown>;
   readonly #recovery: Recovery;
+  readonly #supervisor: LeaseTerms["supervisor"];
   #thread: Thread;
   #restart: NodeJS.Timeout | undefined;
 
-  constructor(private readonly engine: Engine) {
+  constructor(
+    private readonly engine: Engine,
+    isSupervised: boolean,
+  ) {
+    this.#supervisor = isSupervised ? { pid: process.ppid, timeoutMs: engine.settings.timeoutMs } : undefined;
     this.#recovery = new Recovery(engine);
     const thread = (this.#thread = this.#start());
-    this.started = new Promise((resolve, reject) => thread.once("message", resolve).once("error", reject));
+    this.started = new Promise((resolve, reject) => {
+      const problem =
+        "Cannot start the thread that keeps this worker's lease. A bundler must leave ts-sidekiq external";
+      thread.once("message", resolve).once("error", (cause) => reject(new Error(problem, { cause })));
+    });
     this.started.catch(() => {});
   }
 
@@ -31,7 +40,13 @@ export class Lease {
   #start(): Thread {
     const { connection, identity, settings, manager } = this.engine;
     const turnstile = manager.slots.turnstile.memory;
-    const terms: LeaseTerms = { settings: connection.settings, identity, leaseMs: settings.leaseMs, turnstile };
+    const terms: LeaseTerms = {
+      settings: connection.settings,
+      identity,
+      leaseMs: settings.leaseMs,
+      turnstile,
+      supervisor: this.#supervisor,
+    };
     return startThread(new URL("lease-thread.js", import.meta.url), terms)
       .on("message", (news: LeaseNews) => this.#heard(news))
       .on("error", (error) => {

@@ -72,7 +72,8 @@ export class Ledger {
 
   /** Joins the fleet, as at boot and after any fault. `inMemory` gives the claims that have no outcome yet. */
   async join(member: Joiner, inMemory: () => Iterable<Claim>): Promise<Reconciled> {
-    const { claims, ...joined } = await join(this.connection, this.owner, ++this.#turns, member);
+    const turns = { count: ++this.#turns, confirmed: this.#confirmedTurn };
+    const { claims, ...joined } = await join(this.connection, this.owner, member, turns);
     const known = [...inMemory(), ...this.#unwritten.map(({ settlement }) => settlement.claim)];
     const missing = without(known, claims);
     const history = this.#explain(joined);
@@ -112,17 +113,16 @@ export class Ledger {
   }
 
   /** What has become of the hash since the last join. If it is intact, a missing job's outcome has been written. */
-  #explain({ tenure, lastTurn, runId, founded }: Omit<Joined, "claims">): "intact" | "forgotten" | "given up" {
+  #explain({ tenure, isRewound, runId, founded }: Omit<Joined, "claims">): "intact" | "forgotten" | "given up" {
     const before = this.#joined;
-    if (!before || this.#mayHaveLeft) return "intact";
-    // A replica that was behind, or an older snapshot.
-    if (tenure === before.tenure) return lastTurn < this.#confirmedTurn ? "forgotten" : "intact";
+    if (!before || tenure === before.tenure || this.#mayHaveLeft) return "intact";
+    if (isRewound) return "forgotten";
     // Only a Redis that has both restarted and forgotten the fleet can have lost our hash with nobody recovering it.
     return runId !== before.runId && founded !== before.founded ? "forgotten" : "given up";
   }
 
   get #turn(): string {
-    return turnName(this.holder, this.#joined?.tenure ?? 0, this.#turns);
+    return turnName(this.holder, this.#joined?.tenure ?? "0", this.#turns);
   }
 
   #newTurn(): string {

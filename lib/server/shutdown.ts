@@ -21,8 +21,13 @@ export async function drain({ manager: { running }, settings: { timeoutMs } }: E
   await new Deadline(lastMoments / 2).until(isIdle);
 }
 
-/** Writes the last outcomes, puts the other jobs back and leaves the fleet. If Redis is away, it tries until the deadline. */
-export async function leaveFleet(engine: Engine, deadline: Deadline): Promise<void> {
+/**
+ * Writes the last outcomes, puts the other jobs back and leaves the fleet. If Redis is away, it goes on trying for
+ * `leastMs`, and until the timeout if it has any job to answer for.
+ */
+export async function leaveFleet(engine: Engine, timeout: Deadline, leastMs: number): Promise<void> {
+  const isEmptyHanded = engine.manager.claims().length === 0 && !engine.ledger.hasUnwritten;
+  const deadline = isEmptyHanded && engine.outage.isOn ? new Deadline(leastMs) : timeout.orAtLeast(leastMs);
   let hasLeft = false;
   const keepTrying = async (): Promise<void> => {
     await engine.fetcher.stop();

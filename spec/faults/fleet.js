@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { push } from "ts-sidekiq";
+import { push, pushBulk } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
 import { fixture, tempDir } from "../support/files.js";
 import { freePort, HOST } from "../support/port.js";
@@ -17,6 +17,23 @@ export const LIVELY = ["--liveness", `${LIVENESS_MS}ms`];
 
 export function startMember(redis, args = [], options) {
   return startWorker(redis, [...JOBS, ...LIVELY, ...args], options);
+}
+
+/** For `startMember`: the worker's `redis` options. */
+export function withRedisOptions(options, env) {
+  return { env: { REDIS_OPTIONS: JSON.stringify(options), ...env } };
+}
+
+/** Resolves when `count` whole leases have gone by on a worker's own renewals, however slow the machine is. */
+export async function outlastLeases(redis, worker, count) {
+  const leaseEnd = () => redis.client.zScore("ts-sidekiq:leases", worker.ready.identity);
+  const start = await eventually(leaseEnd);
+  await eventually(async () => (await leaseEnd()) >= start + count * LIVENESS_MS, { interval: 100 });
+}
+
+/** Queues `count` jobs that do nothing and say nothing. */
+export function enqueueSilent(count, queue = "default") {
+  return pushBulk({ class: "Silent", queue, args: Array.from({ length: count }, () => []) });
 }
 
 export function enqueue(name, ...args) {
@@ -62,11 +79,20 @@ export async function heldBy(redis, worker) {
   return Object.values(slots);
 }
 
-/** Every key but Sidekiq's own list of queues, counters and metrics. */
-export async function leftovers(redis) {
-  return (await redis.client.keys("*"))
-    .filter((key) => !/^(queues$|stat:|[jh]\||[A-Z]\w*-\d+-\d+:\d+$)/.test(key))
-    .toSorted();
+/** Sidekiq's own list of queues, counters and metrics. */
+const SIDEKIQ_KEEPS = /^(queues$|stat:|[jh]\|)/;
+
+/** Who serves which queue is remembered for a minute, since a process that has gone is expected back. */
+const KEPT_BRIEFLY = /^ts-sidekiq:(sharers$|surveyed$|sifted:)/;
+
+/** The keys that should not outlive the workers. */
+export async function leftovers({ client }) {
+  const left = [];
+  for (const key of await client.keys("*")) {
+    if (SIDEKIQ_KEEPS.test(key) || (KEPT_BRIEFLY.test(key) && (await client.pTTL(key)) !== -1)) continue;
+    left.push(key);
+  }
+  return left.toSorted((one, other) => one.localeCompare(other));
 }
 
 export function isAlive(pid) {

@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { defineJob } from "ts-sidekiq";
-import { startServer } from "ts-sidekiq/server";
 import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { HOST } from "../support/port.js";
 import { useRedis } from "../support/redis.js";
+import { serve } from "../support/server.js";
 import { runCli, spawnCli } from "../support/worker.js";
 import { enqueue, JOBS, leftovers, newGate, newHealthPort, startMember } from "./fleet.js";
 
@@ -70,12 +70,11 @@ describe("the health port", () => {
 
   it("is an option of startServer, and closes with it", async () => {
     const health = await newHealthPort();
-    const server = await startServer({
+    const server = await serve({
       jobs: [defineJob("Idle", () => {})],
       healthPort: health.port,
       healthHost: HOST,
     });
-    onCleanup(() => server.stop());
     assert.equal((await health.untilState("working")).workers[0].pid, process.pid);
     await server.stop();
     await assert.rejects(health.get("/live"), /fetch failed/);

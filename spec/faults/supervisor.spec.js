@@ -115,6 +115,19 @@ describe("--processes", () => {
     assert.deepEqual(await leftovers(redis), []);
   });
 
+  it("has a worker killed that a handler never lets stop, whether or not the supervisor lives to do it", async () => {
+    const { path } = await newGate();
+    const [patient, killed] = await Promise.all([1, 2].map(() => supervise(1, ["-c", "1", "-t", "0"])));
+    await Promise.all([enqueue("Blocking", path), enqueue("Blocking", path)]);
+    for (const { supervisor } of [patient, killed]) await supervisor.waitForLog({ msg: "began" });
+    patient.supervisor.signal("SIGTERM");
+    killed.supervisor.signal("SIGKILL");
+
+    await patient.supervisor.waitForLog({ msg: "a worker did not stop in time, and was killed" });
+    assert.equal((await patient.supervisor.waitForExit()).code, 1);
+    assert.equal((await killed.supervisor.waitForExit()).signal, "SIGKILL");
+  });
+
   it("keeps the workers' log lines whole", async () => {
     const { supervisor } = await supervise(2, ["-c", "1"]);
     await Promise.all(Array.from({ length: 20 }, () => enqueue("Chatty", 50)));

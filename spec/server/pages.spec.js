@@ -3,9 +3,9 @@ import { EventEmitter } from "node:events";
 import { answerProbes } from "#lib/server/probes/answers.js";
 import { serveProbes } from "#lib/server/probes/http.js";
 import { Subject } from "#lib/server/probes/subject.js";
+import { newHealthPort } from "../faults/fleet.js";
 import { onCleanup } from "../support/cleanup.js";
 import { HOST } from "../support/port.js";
-import { newHealthPort } from "./fleet.js";
 
 const sum = (parts) => parts.reduce((total, part) => total + part, 0);
 
