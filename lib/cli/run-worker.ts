@@ -1,4 +1,5 @@
 import { close } from "../client/client.js";
+import { configure } from "../client/config.js";
 import { features } from "../features.js";
 import { logger } from "../logging/logger.js";
 import { currentScope } from "../logging/scope.js";
@@ -18,7 +19,10 @@ const BOOT_GRACE_MS = 1_000;
 export async function runWorker(args: WorkerArguments, supervisor?: Supervision): Promise<number> {
   if (!args.require) throw new UsageError("Name the jobs to run with -r, as in: ts-sidekiq -r ./jobs");
   if (args.environment) process.env.NODE_ENV = args.environment;
-  const { verbose, unhonoured, ...chosen } = await settingsOf(args);
+  const { verbose, max_retries, dead_max_jobs, dead_timeout_in_seconds, ...chosen } = await settingsOf(args);
+  // Before the jobs are loaded, so that their own `configure` wins.
+  if (args.config)
+    configure({ maxRetries: max_retries, deadMaxJobs: dead_max_jobs, deadTimeout: dead_timeout_in_seconds });
   if (verbose) process.env.LOG_LEVEL = "debug";
 
   const signals = holdSignals();
@@ -31,8 +35,6 @@ export async function runWorker(args: WorkerArguments, supervisor?: Supervision)
     logger.level = verbose ? "debug" : logger.level;
     return new Launcher(settings, features, supervisor);
   });
-  if (unhonoured.length > 0)
-    logger.warn({ settings: unhonoured }, `a Node worker does not follow these settings of ${args.config}`);
   await launcher.start();
   supervisor?.announceReady(settings.timeoutMs);
   signals.passTo((name) => launcher.signal(name));
@@ -70,7 +72,7 @@ function holdSignals(): { passTo(worker: (name: string) => void): void } {
 
 /** Flags win over the file, which is read only when named: the one lying in a Rails app lists Ruby's queues. */
 async function settingsOf(args: WorkerArguments): Promise<FileSettings> {
-  let file: FileSettings = { unhonoured: [] };
+  let file: FileSettings = {};
   if (args.config !== undefined) {
     const { environmentName, readSidekiqYml } = await import("./config/sidekiq-yml.js");
     file = readSidekiqYml(args.config, args.environment ?? environmentName(process.env));

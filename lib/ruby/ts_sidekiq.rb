@@ -442,5 +442,7 @@ module TsSidekiq
     config.server_middleware.prepend(HandBack)
     (config.respond_to?(:[]) ? config : config.options)[:labels] << "{{LABEL}}"
   end
-  Rails.application.config.middleware.use(RequestId) if defined?(Rails.application) && Rails.application
+
+  rails = Rails.application if defined?(Rails.application)
+  rails.config.middleware.use(RequestId) if rails && !rails.initialized?
 end

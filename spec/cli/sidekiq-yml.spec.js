@@ -14,7 +14,7 @@ const SAMPLE = fixture("rails/sidekiq.yml");
 
 async function read(text, env = {}) {
   const path = join(await tempDir({ "sidekiq.yml": text }), "sidekiq.yml");
-  return JSON.parse(JSON.stringify({ ...readSidekiqYml(path, "production", env), unhonoured: undefined }));
+  return JSON.parse(JSON.stringify(readSidekiqYml(path, "production", env)));
 }
 
 describe("sidekiq.yml", () => {
@@ -26,7 +26,6 @@ describe("sidekiq.yml", () => {
       queues,
       concurrency: 5,
       timeout: "8000ms",
-      unhonoured: [],
     });
     assert.deepEqual(readSidekiqYml(SAMPLE, "production", { WORKERS: "7" }), {
       queues,
@@ -34,7 +33,6 @@ describe("sidekiq.yml", () => {
       timeout: "8000ms",
       tag: "shop",
       capsules: { serial: { queues: ["ledger"], concurrency: 1 } },
-      unhonoured: [],
     });
   });
 
@@ -143,6 +141,14 @@ describe("sidekiq.yml", () => {
       });
       assert.deepEqual([ready.queues, ready.concurrency], [["node"], 2]);
       assert.equal(JSON.parse(await redis.client.hGet(ready.identity, "info")).tag, "shop");
+    });
+
+    it("sets the default number of retries and the size of the dead set", async () => {
+      const cwd = await tempDir({ "node.yml": ":max_retries: 0\n:dead_max_jobs: 2\n:dead_timeout_in_seconds: 86400" });
+      await pushBulk({ class: "Missing", args: [[1], [2], [3]] });
+      await startWorker(redis, [...flags, "-C", "node.yml"], { cwd });
+      await eventually(async () => (await redis.client.get("stat:failed")) === "3");
+      assert.deepEqual([await redis.client.zCard("retry"), await redis.client.zCard("dead")], [0, 2]);
     });
 
     it("is read only when named, and must then exist", async () => {

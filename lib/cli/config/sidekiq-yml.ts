@@ -13,9 +13,6 @@ const MOST_BYTES = 1024 * 1024;
 const MERGE = "<<";
 const MOST_MERGED = 20;
 
-/** Sidekiq reads these too, and a Node worker cannot follow them. */
-const UNHONOURED = ["max_retries", "dead_max_jobs", "dead_timeout_in_seconds"];
-
 /** A Ruby symbol, such as `:default`, means the same as its name. */
 const bare = (text: string): string => text.replace(/^:/, "");
 const digits = (value: unknown): unknown =>
@@ -52,15 +49,18 @@ const queue = v.pipe(
 const queues = v.pipe(list(queue), v.nonEmpty("needs at least one queue"));
 const concurrency = v.optional(number(wholeNumberSchema(1, MOST_CONCURRENCY)));
 
+const seconds = v.pipe(
+  number(v.pipe(v.number("must be a number of seconds"), v.minValue(0), v.maxValue(1e10))),
+  v.transform((count): Duration => `${Math.round(count * 1000)}ms`),
+);
+
 const settingsSchema = v.object({
   queues: v.optional(queues),
   concurrency,
-  timeout: v.optional(
-    v.pipe(
-      number(v.pipe(v.number("must be a number of seconds"), v.minValue(0), v.maxValue(1e6))),
-      v.transform((seconds): Duration => `${Math.round(seconds * 1000)}ms`),
-    ),
-  ),
+  timeout: v.optional(seconds),
+  max_retries: v.optional(number(wholeNumberSchema(0))),
+  dead_max_jobs: v.optional(number(wholeNumberSchema(1, 1e9))),
+  dead_timeout_in_seconds: v.optional(seconds),
   tag: v.optional(word),
   labels: v.optional(list(word)),
   verbose: v.optional(
@@ -80,7 +80,7 @@ const settingsSchema = v.object({
   ),
 });
 
-export type FileSettings = v.InferOutput<typeof settingsSchema> & { readonly unhonoured: readonly string[] };
+export type FileSettings = v.InferOutput<typeof settingsSchema>;
 
 /** The section that Sidekiq would choose, and failing that, Node's own. */
 export function environmentName(env: Environment): string {
@@ -104,7 +104,7 @@ export function readSidekiqYml(path: string, environment: string, env: Environme
   const { capsules: all, ...own } = UsageError.around(() => validate(settingsSchema, withoutNil(settings), path));
   // The queues and concurrency at the top are themselves a capsule, of this name.
   const { default: main, ...capsules } = all ?? {};
-  return { ...own, ...main, ...(all && { capsules }), unhonoured: UNHONOURED.filter((name) => name in settings) };
+  return { ...own, ...main, ...(all && { capsules }) };
 }
 
 function readText(path: string): string {
