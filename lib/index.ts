@@ -45,6 +45,8 @@ export type { Rate } from "./limits/rate.js";
 
 export type { Debounce } from "./unique/debounce.js";
 export type { Unique } from "./unique/unique.js";
+// It has no export that would bring its option into the published types.
+import "./expiry/expiry.js";
 
 export { defineJob, remoteJob, type RemoteJob } from "./define/define-job.js";
 export { Job, type JobClass } from "./define/job-class.js";

@@ -21,14 +21,14 @@ export const cronFeature: Feature = {
 /** A tick commits with its push, so a schedule's state lives in the Redis that its job goes to. */
 function plansByClient(worker: Worker): Map<Client, Plan[]> {
   const plans = [...worker.registry.extras].filter((extra): extra is Plan => extra.kind === "cron");
-  const byId = new Map(plans.map((plan) => [plan.description.id, plan]));
+  const ids = new Set(plans.map(({ description }) => description.id));
   for (const { id, name, expression } of definedSchedules.values()) {
-    if (!byId.has(id)) logger.warn({ schedule: name, expression }, "a schedule is not exported, so it will not fire");
+    if (!ids.has(id)) logger.warn({ schedule: name, expression }, "a schedule is not exported, so it will not fire");
   }
   const groups = new Map<Client, Plan[]>();
   for (const plan of plans) {
     const client = plan.handle.options.client ?? worker.client;
-    groups.set(client, [...(groups.get(client) ?? []), plan]);
+    if (!groups.get(client)?.push(plan)) groups.set(client, [plan]);
   }
   return groups;
 }

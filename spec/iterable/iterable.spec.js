@@ -41,7 +41,8 @@ function recorded(work = async () => {}, options) {
 describe("an iterable job", () => {
   const redis = useRedis();
   const state = async (jid) => ({ ...(await redis.client.hGetAll(`it-${jid}`)) });
-  const forgotten = () => eventually(async () => assert.deepEqual(await redis.client.keys("*it[-e]*"), []));
+  const forgotten = () =>
+    eventually(async () => !(await redis.client.keys("*")).some((key) => /^it-|:iteration:/.test(key)));
 
   it("goes through its items between its hooks, gives a result, and leaves no state", async () => {
     const { Walk, events } = recorded();

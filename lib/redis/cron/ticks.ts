@@ -5,6 +5,7 @@ import { cronKeys, KEEP_MS } from "./keys.js";
 
 const KEY = `local key = '${cronKeys.series("")}' .. series`;
 
+/** It offers no stand-in: the job of a tick that is spent may be long gone. */
 export const tickGuard = defineEffect<[series: string, tick: string]>(
   "series, tick",
   `${KEY}

@@ -79,29 +79,29 @@ export async function beginRuns(connection: Connection, jids: readonly Jid[]): P
   return (await connection.run<Row[]>(BEGIN, jids)).map(stateOf);
 }
 
-/** Only the latest run may write, so that a worker that was given up for dead cannot set the cursor back. */
 const SAVE = `
 local function save(jid, executions, runtime, cursor, done, total)
   ${KEYS}
-  local latest, cancelled = unpack(redis.call('HMGET', state, 'ex', 'cancelled'))
-  if latest == executions then
-    redis.call('HSET', state, 'c', cursor, 'rt', runtime)
-    redis.call('HSET', counts, 'done', done, 'total', total)
-    redis.call('EXPIRE', state, ${STATE_SECONDS})
-    redis.call('EXPIRE', counts, ${STATE_SECONDS})
-  end
-  return cancelled and 1 or 0
+  redis.call('HSET', state, 'ex', executions, 'c', cursor, 'rt', runtime)
+  redis.call('HSET', counts, 'done', done, 'total', total)
+  redis.call('EXPIRE', state, ${STATE_SECONDS})
+  redis.call('EXPIRE', counts, ${STATE_SECONDS})
 end`;
 
 function argumentsOf({ jid, executions, runtime, cursor = "null", done = 0, total }: Checkpoint): string[] {
   return [jid, String(executions), runtime.toFixed(3), cursor, String(done), String(total ?? "")];
 }
 
+/** Only the latest run may write, so that a worker that was given up for dead cannot set the cursor back. */
 const SAVE_ALL = script(
   "moves",
   `${SAVE}
   local answers = {}
-  for index = 1, #ARGV, 6 do answers[#answers + 1] = save(unpack(ARGV, index, index + 5)) end
+  for index = 1, #ARGV, 6 do
+    local latest, cancelled = unpack(redis.call('HMGET', '${iterationKeys.state("")}' .. ARGV[index], 'ex', 'cancelled'))
+    if latest == ARGV[index + 1] then save(unpack(ARGV, index, index + 5)) end
+    answers[#answers + 1] = cancelled and 1 or 0
+  end
   return answers`,
 );
 
@@ -112,6 +112,7 @@ export async function saveCheckpoints(connection: Connection, checkpoints: reado
 
 const saveEffect = defineEffect<string[]>("...", `${SAVE} save(...)`);
 
+/** Commits with an outcome, which only the worker that holds the job can write. */
 export function saveCheckpoint(checkpoint: Checkpoint): Effect {
   return saveEffect(...argumentsOf(checkpoint));
 }
