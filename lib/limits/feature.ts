@@ -3,9 +3,9 @@ import type { Feature, Plugin, Routine, Worker } from "../job/feature.js";
 import type { Outcome } from "../job/outcome.js";
 import type { Run } from "../job/run.js";
 import { claimName } from "../redis/exchange.js";
-import { backInLine, freePermit, keepPermit, park } from "../redis/limits/settle.js";
+import { backInLine, freePermit, keepPermit, park, type Visit } from "../redis/limits/settle.js";
 import { limitedSource } from "../redis/limits/source.js";
-import { tend, type Chores } from "../redis/limits/tend.js";
+import { tend, type Chores, type Keeper } from "../redis/limits/tend.js";
 import { labelOf, laneOf, termsOf } from "./limit.js";
 
 const TEND_MS = 1_000;
@@ -15,17 +15,24 @@ const UNLIMITED_TEND_MS = 5_000;
 
 export const limitsFeature: Feature = {
   effects(_job, outcome, run) {
-    if (outcome.kind === "put back") return !run || run.claim?.isReleased ? [backInLine] : undefined;
-    if (!run?.claim?.isReleased) return undefined;
+    if (!run) return outcome.kind === "put back" ? [backInLine()] : undefined;
+    if (!run.claim?.isReleased) return undefined;
+    if (outcome.kind === "put back") return [backInLine(visitOf(run))];
     if (run.isPerforming) return [keepPermit((run.host as Worker).identity)];
-    return [freePermit(run.startedAt !== undefined, run.definition && termsOf(run.definition))];
+    return [freePermit(visitOf(run))];
   },
   start: (worker) => new Limiter(worker),
 };
 
+function visitOf({ startedAt, definition }: Run): Visit {
+  const terms = !definition ? "unknown class" : definition.options.limit ? termsOf(definition) : "unlimited";
+  return { hasStarted: startedAt !== undefined, terms };
+}
+
 /** Parks the limited jobs that come from a queue, and lets through those that come from a line. */
 class Limiter implements Plugin {
   readonly #worker: Worker;
+  readonly #keeper: Keeper;
   /** The classes whose jobs get a ticket as they are fetched. */
   readonly #classes: ReadonlySet<unknown>;
   readonly #routine: Routine;
@@ -38,10 +45,12 @@ class Limiter implements Plugin {
       .filter(({ options }) => options.limit);
     assertAgreed(limited);
     const classes = new Set(limited.map(({ name }) => name));
-    const source = limitedSource(classes);
+    const own = [...new Set(limited.map((definition) => termsOf(definition).name))];
+    const source = limitedSource(classes, own);
     const hasLimits = classes.size > 0;
 
     this.#worker = worker;
+    this.#keeper = { identity: worker.identity, queues: worker.queues, own };
     this.#classes = classes;
     if (hasLimits) worker.fetchThrough(source);
     this.#routine = worker.every("tending limits", hasLimits ? TEND_MS : UNLIMITED_TEND_MS, async () => {
@@ -83,7 +92,7 @@ class Limiter implements Plugin {
     const chores = this.#chores;
     this.#chores = { returned: [], strays: [] };
     try {
-      return await tend(this.#worker.client.connection, this.#worker.queues, chores);
+      return await tend(this.#worker.client.connection, this.#keeper, chores);
     } catch (error) {
       // A ticket lapses by itself, but a permit does not.
       this.#chores.returned.push(...chores.returned);

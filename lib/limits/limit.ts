@@ -32,7 +32,6 @@ const LONGEST_KEY = 200;
 
 const known = new WeakMap<Definition, Terms>();
 
-/** A definition without a limit has terms too, which bound nothing. */
 export function termsOf(definition: Definition): Terms {
   let terms = known.get(definition);
   if (!terms) {

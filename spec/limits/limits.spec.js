@@ -108,7 +108,8 @@ describe("a limit", () => {
 
     await until(10_000);
     await untilTidy(redis);
-    assert.deepEqual(await redis.client.keys("ts-sidekiq:limit:*"), ["ts-sidekiq:limit:ticket"]);
+    const left = await redis.client.keys("ts-sidekiq:limit:*");
+    assert.deepEqual(left.toSorted(byText), ["ts-sidekiq:limit:keepers", "ts-sidekiq:limit:ticket"]);
   });
 
   it("remembers a rate while nothing waits", async () => {
@@ -257,6 +258,18 @@ describe("a limit", () => {
 
     await redis.client.del("paused");
     await until(30);
+  });
+
+  it("leaves its jobs to the workers that have it, on a queue shared with another service", async () => {
+    const { job, ran, until } = recorded("Sync", { limit: { rate: "20/s" } });
+    await serve([job]);
+    await job.performBulk(rows(30));
+    await eventually(() => ran.length);
+    await serve([recorded("Other").job]);
+
+    await until(30);
+    assert.deepEqual(ran, range(30));
+    assert.equal(await redis.client.zCard("retry"), 0);
   });
 
   describe("after a deploy", () => {

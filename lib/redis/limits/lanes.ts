@@ -6,6 +6,7 @@
  * permit in the same step. So a permit is always held by a worker, and whatever ends the claim gives it back.
  */
 
+import { fleet } from "../keys.js";
 import { limits } from "./keys.js";
 
 /** A limit as Redis knows it. Zero means no bound. */
@@ -61,6 +62,12 @@ end
 local function save_and_wake(lane)
   save(lane)
   for queue in pairs(lane.queues) do redis.call('ZADD', '${limits.due("")}' .. queue, 'LT', due_at(lane), lane.id) end
+end
+
+-- Whether a live worker of this queue has the lane's limit. If none has, any worker may take its jobs.
+local function is_kept(lane, queue)
+  local keeper = redis.call('HGET', '${limits.keepers}', lane.limit .. '\\n' .. queue)
+  return keeper and redis.call('ZSCORE', '${fleet.leases}', keeper)
 end
 
 local function count_waiting(lane, queue, change)

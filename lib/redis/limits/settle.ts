@@ -27,22 +27,30 @@ export function park(lane: string, { name, gap, most }: Terms): Effect {
   return parkEffect(lane, name, String(gap), String(most));
 }
 
+/** What a worker made of a job that was released to it. */
+export interface Visit {
+  /** If not, the job gives back its share of the rate. */
+  readonly hasStarted: boolean;
+  /** The job's limit in this worker's code, which is how a deploy reaches the jobs that already wait. */
+  readonly terms: Terms | "unlimited" | "unknown class";
+}
+
 const freeEffect = defineEffect<[used: string, limit: string, gap: string, most: string]>(
   "used, limit, gap, most",
   `${LANES}
   local lane = take_permit(job.claim)
   if not lane then return end
   if used == '' then lane.last = lane.last - lane.gap end
-  if lane.limit == limit then lane.gap, lane.most = tonumber(gap), tonumber(most) end
+  if lane.limit == limit or (limit == '' and gap == '0' and not is_kept(lane, job.queue)) then
+    lane.gap, lane.most = tonumber(gap), tonumber(most)
+  end
   save_and_wake(lane)`,
 );
 
-/**
- * Gives back a job's permit, and its share of the rate too if it never started. The lane takes on the terms that
- * the job ran under, which is how a deploy reaches the jobs that already wait.
- */
-export function freePermit(hasStarted: boolean, terms: Terms | undefined): Effect {
-  return freeEffect(hasStarted ? "used" : "", terms?.name ?? "", String(terms?.gap ?? 0), String(terms?.most ?? 0));
+export function freePermit({ hasStarted, terms }: Visit): Effect {
+  const used = hasStarted ? "used" : "";
+  if (typeof terms === "object") return freeEffect(used, terms.name, String(terms.gap), String(terms.most));
+  return freeEffect(used, "", terms === "unlimited" ? "0" : "", "0");
 }
 
 /** Keeps the permit past the end of the claim, for a handler that has yet to return. See `tend`. */
@@ -51,13 +59,25 @@ export const keepPermit = defineEffect<[worker: string]>(
   `if redis.call('HEXISTS', '${limits.permits}', job.claim) == 1 then redis.call('HSET', '${limits.lingering}', job.claim, worker) end`,
 );
 
-/** Follows a put-back. A job with a permit gives it up, and goes on from the queue to its old place in line. */
-export const backInLine: Effect = defineEffect(
-  "",
+const backEffect = defineEffect<[used: string, isUnknown: string]>(
+  "used, is_unknown",
   `if not job.claim or redis.call('HEXISTS', '${limits.permits}', job.claim) == 0 then return end
   ${LANES}
   local lane, ticket = take_permit(job.claim)
   if not lane then return end
-  if redis.call('LREM', '${sidekiq.queue("")}' .. job.queue, -1, job.payload) == 1 then join_line(lane, job.queue, ticket, job.payload) end
+  if used == '' then lane.last = lane.last - lane.gap end
+  -- A class that has left Node stays in the queue, for Ruby.
+  local has_left = is_unknown ~= '' and not is_kept(lane, job.queue)
+  if not has_left and redis.call('LREM', '${sidekiq.queue("")}' .. job.queue, -1, job.payload) == 1 then
+    join_line(lane, job.queue, ticket, job.payload)
+  end
   save_and_wake(lane)`,
-)();
+);
+
+/**
+ * Follows a put-back. A job with a permit gives it up, and goes on from the queue to its old place in line. There is
+ * no visit for a job that is recovered, which may have started.
+ */
+export function backInLine(visit?: Visit): Effect {
+  return backEffect(visit?.hasStarted === false ? "" : "used", visit?.terms === "unknown class" ? "unknown" : "");
+}

@@ -19,11 +19,13 @@ const FULL_POLL_MS = 250;
 /** Long enough for a job to keep its ticket through the recovery of its worker. */
 const ARRIVAL_SECONDS = 600;
 
-const source = defineEffect<[classes: string]>(
-  "classes",
+const source = defineEffect<[classes: string, own: string]>(
+  "classes, own",
   `${LANES}
   local order, queue, payloads = job, job.queue, job.payloads
   local due, arrivals, list = '${limits.due("")}' .. queue, '${limits.arrivals("")}' .. queue, '${sidekiq.queue("")}' .. queue
+
+  local soonest = 1
 
   local function allowance(lane, wanted)
     if lane.most > 0 then wanted = math.min(wanted, lane.most - lane.running) end
@@ -34,7 +36,9 @@ const source = defineEffect<[classes: string]>(
   end
 
   local function release(lane, wanted, before)
-    local count = allowance(lane, wanted)
+    local is_foreign = not own[lane.limit] and is_kept(lane, queue)
+    local count = is_foreign and 0 or allowance(lane, wanted)
+    if is_foreign then soonest = ${FULL_POLL_MS} end
     local entries = count > 0 and redis.call('ZRANGEBYSCORE', line_of(lane, queue), '-inf', before, 'LIMIT', 0, count) or {}
     if #entries > 0 then
       local permits = {}
@@ -57,11 +61,13 @@ const source = defineEffect<[classes: string]>(
     local room = math.max(order.most - redis.call('LLEN', list), math.floor((order.most + now_us % 2) / 2))
     -- Two workers race to park what they fetched, so no job starts while an earlier one is still on its way.
     local oldest = redis.call('ZRANGEBYSCORE', arrivals, now_us - ${ORDER_PATIENCE_MS * 1000}, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]
+    if oldest then soonest = ${ORDER_POLL_MS} end
+    own = cjson.decode(own)
     local ids = redis.call('ZRANGEBYSCORE', due, '-inf', now, 'LIMIT', 0, room)
     for index, id in ipairs(ids) do
       release(load(id), math.ceil((room - #payloads) / (#ids - index + 1)), oldest and '(' .. oldest or '+inf')
     end
-    return oldest and #payloads == 0
+    if #payloads > 0 then soonest = 1 end
   end
 
   local function until_due()
@@ -93,9 +99,9 @@ const source = defineEffect<[classes: string]>(
     redis.call('EXPIRE', arrivals, ${ARRIVAL_SECONDS})
   end
 
-  local wait, soonest = until_due(), 1
+  local wait = until_due()
   if wait and wait <= 0 then
-    if release_due() then soonest = ${ORDER_POLL_MS} end
+    release_due()
     wait = until_due()
   end
   order.next_in = wait and math.max(soonest, math.ceil(wait))
@@ -105,7 +111,14 @@ const source = defineEffect<[classes: string]>(
   if #payloads > order.released then give_tickets() end`,
 );
 
-/** Fetches from the lanes that are due and from the queue. Jobs of these classes get a ticket as they leave the queue. */
-export function limitedSource(classes: Iterable<string>): Effect {
-  return source(JSON.stringify(Object.fromEntries([...classes].map((name) => [name, true]))));
+/**
+ * Fetches from the queue, and from the lanes that are due: those of a worker's `own` limits, and those that nobody
+ * keeps. Jobs of `classes` get a ticket as they leave the queue.
+ */
+export function limitedSource(classes: Iterable<string>, own: Iterable<string>): Effect {
+  return source(asTable(classes), asTable(own));
+}
+
+function asTable(names: Iterable<string>): string {
+  return JSON.stringify(Object.fromEntries([...names].map((name) => [name, true])));
 }

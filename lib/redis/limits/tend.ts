@@ -4,9 +4,12 @@ import { script, sha1 } from "../script.js";
 import { limits } from "./keys.js";
 import { LANES } from "./lanes.js";
 
+/** Every keeper writes its fields again within a second, so this only clears out the limits of past deploys. */
+const KEEPERS_SECONDS = 7 * 24 * 60 * 60;
+
 const TEND = script(
   "moves",
-  `local queues, returned, strays = unpack(cjson.decode(ARGV[1]))
+  `local worker, queues, own, returned, strays = unpack(cjson.decode(ARGV[1]))
   ${LANES}
   local function free(claim)
     redis.call('HDEL', '${limits.lingering}', claim)
@@ -21,10 +24,14 @@ const TEND = script(
   end
   for _, stray in ipairs(strays) do redis.call('ZREM', unpack(stray)) end
 
-  for _, queue in ipairs(queues) do
-    if redis.call('EXISTS', '${limits.due("")}' .. queue) == 1 then return 1 end
+  local dues, kept = {}, {}
+  for index, queue in ipairs(queues) do
+    dues[index] = '${limits.due("")}' .. queue
+    for _, limit in ipairs(own) do kept[#kept + 1], kept[#kept + 2] = limit .. '\\n' .. queue, worker end
   end
-  return 0`,
+  for first = 1, #kept, 2000 do redis.call('HSET', '${limits.keepers}', unpack(kept, first, math.min(first + 1999, #kept))) end
+  if #kept > 0 then redis.call('EXPIRE', '${limits.keepers}', ${KEEPERS_SECONDS}, 'NX') end
+  return redis.call('EXISTS', unpack(dues))`,
 );
 
 export interface Chores {
@@ -34,8 +41,18 @@ export interface Chores {
   readonly strays: { readonly queue: string; readonly bytes: Buffer }[];
 }
 
-/** Does a worker's chores, frees the kept permits of workers that are gone, and says whether these queues have lines. */
-export async function tend(connection: Connection, queues: readonly string[], chores: Chores): Promise<boolean> {
+export interface Keeper {
+  readonly identity: string;
+  readonly queues: readonly string[];
+  /** The names of its limits. */
+  readonly own: readonly string[];
+}
+
+/**
+ * Records which limits a worker keeps, does its chores, and frees the lingering permits of workers that are gone.
+ * Says whether any of its queues has a line.
+ */
+export async function tend(connection: Connection, { identity, queues, own }: Keeper, chores: Chores): Promise<boolean> {
   const strays = chores.strays.map(({ queue, bytes }) => [limits.arrivals(queue), sha1(bytes)]);
-  return (await connection.run(TEND, [JSON.stringify([queues, chores.returned, strays])])) === 1;
+  return (await connection.run<number>(TEND, [JSON.stringify([identity, queues, own, chores.returned, strays])])) > 0;
 }
