@@ -1,4 +1,5 @@
 import type { JobOptions, PushOptions } from "../job/options.js";
+import type { Limit } from "../limits/limit.js";
 import type { JsonArgs } from "../wire/values.js";
 import { checkJobOptions, checkName, checkPushOptions } from "./check-options.js";
 import { Handle } from "./handle.js";
@@ -8,7 +9,7 @@ import type { Enqueuer, Fn, JobHandle, Returned } from "./types.js";
 export function defineJob<F extends Fn>(
   name: string,
   perform: F,
-  options: JobOptions = {},
+  options: Omit<JobOptions, "limit"> & { limit?: Limit<Parameters<F>> } = {},
 ): JobHandle<JsonArgs<Parameters<F>>, Returned<F>> {
   const where = `defineJob("${checkName(name, "defineJob")}")`;
   if (typeof perform !== "function")

@@ -42,7 +42,9 @@ describe("a backgroundService over HTTP", () => {
     const url = await listen((request, response) => listener(request, response));
     const queue = httpQueue("calls", { baseUrl: url, secret });
     const methods = ["refer", "follow", "fail", "unsendable"];
-    const entities = () => ({ Customer: entity(Customer, { methods, id: ({ id }) => id, find: (id) => (id > 0 ? new Customer(id) : null) }) });
+    const entities = () => ({
+      Customer: entity(Customer, { methods, id: ({ id }) => id, find: (id) => (id > 0 ? new Customer(id) : null) }),
+    });
     const background = backgroundService(entities, { via: queue });
     listener = mount(backgroundHandler(background, { secret: receiverSecret }));
     await serve({ jobs: [background, queue], queues: ["calls"] });
@@ -52,7 +54,10 @@ describe("a backgroundService over HTTP", () => {
   const apps = {
     "node:http": (handler) => handler,
     Express: (handler) => express().post("/background", handler).use(express.json()),
-    "Express, behind express.raw": (handler) => express().use(express.raw({ type: "*/*" })).post("/background", handler),
+    "Express, behind express.raw": (handler) =>
+      express()
+        .use(express.raw({ type: "*/*" }))
+        .post("/background", handler),
     Hono: (handler) => {
       const app = new Hono().post("/background", ({ req }) => handler.fetch(req.raw));
       return getRequestListener(app.fetch, { overrideGlobalObjects: false });
@@ -64,7 +69,10 @@ describe("a backgroundService over HTTP", () => {
       await background(new Customer(1)).refer(new Customer(2), 2n ** 62n);
       await eventually(() => assert.deepEqual(calls, [[1, 2, 2n ** 62n]]));
 
-      assert.deepEqual(await background.dispatch(new Customer(3)).refer().wait(), { at: new Date(0), ids: new Set([3]) });
+      assert.deepEqual(await background.dispatch(new Customer(3)).refer().wait(), {
+        at: new Date(0),
+        ids: new Set([3]),
+      });
     });
   }
 
@@ -83,7 +91,10 @@ describe("a backgroundService over HTTP", () => {
     await background(new Customer(1)).fail();
 
     const [{ job }] = await waitForEntries(redis, "retry", 1);
-    assert.deepEqual([job.error_class, job.error_message], ["RangeError", "POST /background was answered with 500: too high"]);
+    assert.deepEqual(
+      [job.error_class, job.error_message],
+      ["RangeError", "POST /background was answered with 500: too high"],
+    );
   });
 
   it("tells a waiter at once of an entity that is gone", async () => {
@@ -94,7 +105,10 @@ describe("a backgroundService over HTTP", () => {
 
   it("does not repeat a call whose result cannot be sent", async () => {
     const { background } = await open();
-    await assert.rejects(background.dispatch(new Customer(1)).unsendable().wait(), /ran, but its result cannot be sent: act is a function/);
+    await assert.rejects(
+      background.dispatch(new Customer(1)).unsendable().wait(),
+      /ran, but its result cannot be sent: act is a function/,
+    );
     assert.deepEqual([calls, await redis.client.zCard("retry")], [["unsendable"], 0]);
   });
 
@@ -121,7 +135,11 @@ describe("a backgroundService over HTTP", () => {
 
   it("stops reading a body that no call could have", async () => {
     const { background } = await open();
-    const headers = { "webhook-id": "call_1", "webhook-timestamp": String(Math.floor(Date.now() / 1000)), "webhook-signature": "v1,x" };
+    const headers = {
+      "webhook-id": "call_1",
+      "webhook-timestamp": String(Math.floor(Date.now() / 1000)),
+      "webhook-signature": "v1,x",
+    };
     const body = new ReadableStream({ pull: (stream) => stream.enqueue(new Uint8Array(1_000_000)) });
     const request = new Request("http://app.example/", { method: "POST", headers, body, duplex: "half" });
 

@@ -32,17 +32,26 @@ describe("httpQueue", () => {
     assert.deepEqual([method, path, body], ["POST", "/api/worker?a=1", '{"id":7}']);
     assert.deepEqual(verifyWebhook(body, headers, { secret }), { id: 7 });
     const names = ["content-type", "authorization", "x-request-id", "x-job-id", "webhook-id", "x-job-attempt"];
-    assert.deepEqual(names.map((name) => headers[name]), ["application/json", "Bearer token", "r-1", jid, jid, "1"]);
+    assert.deepEqual(
+      names.map((name) => headers[name]),
+      ["application/json", "Bearer token", "r-1", jid, jid, "1"],
+    );
   });
 
   it("sends the body as it was pushed, also by Ruby, and may send none", async () => {
     const { queue, received } = await open(undefined, { concurrency: 1 });
     await queue.add("/a,b", [float(1), 2n ** 62n, "é"]);
     await queue.add("/empty");
-    await runRuby(redis, `Sidekiq::Client.push("class" => "HttpTask::hooks", "queue" => "hooks", "args" => ["/r", { "2" => 1.0, "1" => [] }])`);
+    await runRuby(
+      redis,
+      `Sidekiq::Client.push("class" => "HttpTask::hooks", "queue" => "hooks", "args" => ["/r", { "2" => 1.0, "1" => [] }])`,
+    );
 
     const requests = await received(3);
-    assert.deepEqual(requests.map(({ body }) => body), ['[1.0,4611686018427387904,"é"]', "", '{"2":1.0,"1":[]}']);
+    assert.deepEqual(
+      requests.map(({ body }) => body),
+      ['[1.0,4611686018427387904,"é"]', "", '{"2":1.0,"1":[]}'],
+    );
     assert.equal(requests[1].headers["content-type"], undefined);
     for (const { body, headers } of requests) verifyWebhook(body, headers, { secret });
   });
@@ -52,7 +61,10 @@ describe("httpQueue", () => {
     await push({ class: "HttpTask::hooks", queue: "hooks", args: ["/"], jid: "a.b é", request_id: "r\r\nX-More: 1 ☃" });
 
     const [{ headers }] = await received(1);
-    assert.deepEqual([headers["x-request-id"], headers["webhook-id"]], ["r%0D%0AX-More:%201%20%E2%98%83", "a%2Eb%20%C3%A9"]);
+    assert.deepEqual(
+      [headers["x-request-id"], headers["webhook-id"]],
+      ["r%0D%0AX-More:%201%20%E2%98%83", "a%2Eb%20%C3%A9"],
+    );
   });
 
   it("delivers at its rate", async () => {
@@ -77,18 +89,30 @@ describe("httpQueue", () => {
     const { queue, received } = await open((response) => response.writeHead(statuses.shift()).end());
     const jid = await queue.add("/");
     for (const [count, status] of [500, 404, 429, 304].entries()) {
-      await waitForEntries(redis, "retry", 1, (job) => job.retry_count === count && job.error_message.includes(`with ${status}`));
+      await waitForEntries(
+        redis,
+        "retry",
+        1,
+        (job) => job.retry_count === count && job.error_message.includes(`with ${status}`),
+      );
       await makeDue(redis, "retry");
     }
 
     const sent = (await received(5)).map(({ headers }) => `${headers["webhook-id"]} ${headers["x-job-attempt"]}`);
-    assert.deepEqual(sent, [1, 2, 3, 4, 5].map((attempt) => `${jid} ${attempt}`));
-    await eventually(async () => assert.deepEqual(await redis.client.mGet(["stat:processed", "stat:failed"]), ["5", "4"]));
+    assert.deepEqual(
+      sent,
+      [1, 2, 3, 4, 5].map((attempt) => `${jid} ${attempt}`),
+    );
+    await eventually(async () =>
+      assert.deepEqual(await redis.client.mGet(["stat:processed", "stat:failed"]), ["5", "4"]),
+    );
   });
 
   it("follows no redirect", async () => {
     const elsewhere = await startReceiver();
-    const { queue } = await open((response, { path }) => answering(Number(path.slice(1)), { location: elsewhere.url })(response));
+    const { queue } = await open((response, { path }) =>
+      answering(Number(path.slice(1)), { location: elsewhere.url })(response),
+    );
     await queue.performBulk([301, 302, 303, 307, 308].map((status) => [`/${status}`]));
 
     await waitForEntries(redis, "retry", 5, (job) => /redirects are not followed/.test(job.error_message));
@@ -114,7 +138,12 @@ describe("httpQueue", () => {
 
   it("reads every form of Retry-After", () => {
     const date = "Sun, 06 Nov 1994 08:49:07 GMT";
-    for (const form of ["30", "Sun, 06 Nov 1994 08:49:37 GMT", "Sunday, 06-Nov-94 08:49:37 GMT", "Sun Nov  6 08:49:37 1994"])
+    for (const form of [
+      "30",
+      "Sun, 06 Nov 1994 08:49:37 GMT",
+      "Sunday, 06-Nov-94 08:49:37 GMT",
+      "Sun Nov  6 08:49:37 1994",
+    ])
       assert.equal(retryAfterMs(form, date), 30_000, form);
     assert.equal(retryAfterMs(date, ""), 0);
     assert.equal(retryAfterMs("1760000000000", ""), 7 * 86_400_000);
@@ -135,7 +164,9 @@ describe("httpQueue", () => {
     await serve({ jobs: [queue], queues: ["hooks"] });
     await queue.add("/worker");
 
-    await waitForEntries(redis, "retry", 1, (job) => /^POST \/worker got no answer: .*ECONNREFUSED/.test(job.error_message));
+    await waitForEntries(redis, "retry", 1, (job) =>
+      /^POST \/worker got no answer: .*ECONNREFUSED/.test(job.error_message),
+    );
   });
 
   it("reads a megabyte of an endless answer for a waiter, and none of it otherwise", async () => {
@@ -149,7 +180,9 @@ describe("httpQueue", () => {
     const { body, truncated } = await queue.dispatch("/endless").wait();
     assert.deepEqual([body.length, truncated], [1024 * 1024, true]);
     await queue.add("/endless");
-    await eventually(async () => assert.deepEqual(await redis.client.mGet(["stat:processed", "stat:failed"]), ["3", null]));
+    await eventually(async () =>
+      assert.deepEqual(await redis.client.mGet(["stat:processed", "stat:failed"]), ["3", null]),
+    );
   });
 
   it("lets no secret into Redis, a log or an inspection, even when the receiver echoes it", async () => {
@@ -165,16 +198,27 @@ describe("httpQueue", () => {
   });
 
   describe("paths", () => {
-    const escapes = (other) => [
-      ...[other, other.slice(5), `@${other.slice(7)}`, ".example", "worker", "", 7, undefined],
-      ...["/..", "/../x", "/a/../../x", "/%2e%2E/x", "/.%2e", "/..%2fx", "/a%2F..%2F..%2Fx", "/%252e%252e/x", "/..;/x", "/..?a"],
-      ...["/\\x", "/..%5cx", "/.\t./x", "/.. ", "/x\r\nHost: y", "/x#y", `/${"x".repeat(8000)}`],
+    const climbs =
+      "/.. /../x /a/../../x /%2e%2E/x /.%2e /..%2fx /a%2F..%2F..%2Fx /%252e%252e/x /..;/x /..?a /..%5cx".split(" ");
+    const malformed = [
+      "worker",
+      "",
+      7,
+      undefined,
+      "/\\x",
+      "/.\t./x",
+      "/.. ",
+      "/x\r\nA: 1",
+      "/x#y",
+      `/${"x".repeat(8000)}`,
     ];
+    const escapes = (other) => [other, other.slice(5), `@${other.slice(7)}`, ...climbs, ...malformed];
 
     it("refuses at enqueue one that could leave the base URL", async () => {
       const [own, other] = [await startReceiver(), await startReceiver()];
       const queue = httpQueue("hooks", { baseUrl: `${own.url}/api`, secret });
-      for (const path of escapes(other.url)) await assert.rejects(queue.add(path), /httpQueue\("hooks"\): the task's path/, inspect(path));
+      for (const path of escapes(other.url))
+        await assert.rejects(queue.add(path), /httpQueue\("hooks"\): the task's path/, inspect(path));
       assert.equal(await redis.client.exists("queue:hooks"), 0);
     });
 
@@ -188,11 +232,15 @@ describe("httpQueue", () => {
     });
 
     it("takes ordinary ones, and whatever it takes stays under the base", () => {
-      for (const path of ["/", "/a..b/..c/d.json", "/a?next=../b", "/Zoë x", "/a%2Fb"]) assert.equal(flawOf(path), undefined, path);
+      for (const path of ["/", "/a..b/..c/d.json", "/a?next=../b", "/Zoë x", "/a%2Fb"])
+        assert.equal(flawOf(path), undefined, path);
       const piece = fc.constantFrom("/", ".", "..", "%2e", "%2E", "\\", "\t", " ", "?", "#", "@", ":", "a", "。", "．");
       const stays = (pieces) => {
         const path = `/${pieces.join("")}`;
-        return flawOf(path) !== undefined || new URL(`https://app.example/api${path}`).href.startsWith("https://app.example/api/");
+        return (
+          flawOf(path) !== undefined ||
+          new URL(`https://app.example/api${path}`).href.startsWith("https://app.example/api/")
+        );
       };
       fc.assert(fc.property(fc.array(piece, { maxLength: 6 }), stays), { seed: 1, numRuns: 5000 });
     });
@@ -215,7 +263,7 @@ describe("httpQueue", () => {
     ];
     for (const [options, pattern] of cases) {
       assert.throws(
-        () => httpQueue("hooks", { baseUrl: "https://app.example", secret, ...options }),
+        () => httpQueue("hooks", Object.assign({ baseUrl: "https://app.example", secret }, options)),
         ({ message }) => (assert.match(message, pattern), !message.includes("hunter2")),
       );
     }

@@ -32,12 +32,16 @@ describe("signatures", () => {
     const key = createSecretKey(KNOWN.key, "base64");
     assert.deepEqual(signatureHeaders([key], KNOWN.headers["webhook-id"], 1614265330_999, KNOWN.body), KNOWN.headers);
     for (const given of [KNOWN.key, `whsec_${KNOWN.key}`, `whsec_${KNOWN.key}\r\n`])
-      assert.deepEqual(verifyWebhook(KNOWN.body, KNOWN.headers, { secret: given, tolerance: "99999d" }), { test: 2432232314 });
+      assert.deepEqual(verifyWebhook(KNOWN.body, KNOWN.headers, { secret: given, tolerance: "99999d" }), {
+        test: 2432232314,
+      });
   });
 
   it("takes text or bytes, and headers of any kind and case", () => {
     const body = '{"name":"Zoë","id":9007199254740993}';
-    const shouted = Object.fromEntries(Object.entries(signed(body)).map(([name, value]) => [name.toUpperCase(), [value]]));
+    const shouted = Object.fromEntries(
+      Object.entries(signed(body)).map(([name, value]) => [name.toUpperCase(), [value]]),
+    );
     for (const headers of [signed(body), new Headers(signed(body)), shouted]) {
       for (const form of [body, Buffer.from(body), new TextEncoder().encode(body)])
         assert.deepEqual(verifyWebhook(form, headers, { secret }), { name: "Zoë", id: 9007199254740993n });
@@ -57,13 +61,19 @@ describe("signatures", () => {
     refuses("1", headers, /does not match/, { secret: newSecret() });
     refuses("1", { ...headers, "webhook-id": "other" }, /does not match/);
     refuses("1", { ...headers, "webhook-timestamp": String(headers["webhook-timestamp"] - 1) }, /does not match/);
-    refuses("1", { ...headers, "webhook-signature": headers["webhook-signature"].replace("v1", "v2") }, /does not match/);
-    for (const name of Object.keys(headers)) refuses("1", { ...headers, [name]: undefined }, new RegExp(`no ${name} header`));
+    refuses(
+      "1",
+      { ...headers, "webhook-signature": headers["webhook-signature"].replace("v1", "v2") },
+      /does not match/,
+    );
+    for (const name of Object.keys(headers))
+      refuses("1", { ...headers, [name]: undefined }, new RegExp(`no ${name} header`));
   });
 
   it("refuses a timestamp that is old, far ahead or no number", () => {
     assert.equal(verifyWebhook("1", signed("1", { age: 240 }), { secret }), 1);
-    for (const when of [{ age: 360 }, { age: -360 }, { timestamp: "soon" }]) refuses("1", signed("1", when), /not within 5m/);
+    for (const when of [{ age: 360 }, { age: -360 }, { timestamp: "soon" }])
+      refuses("1", signed("1", when), /not within 5m/);
   });
 
   it("says what is wrong with a parsed body or a weak secret, without showing the secret", () => {

@@ -18,7 +18,9 @@ describe("/metrics", () => {
     const { status, text } = await health.get("/metrics");
     assert.equal(status, 200, text);
     const lines = text.split("\n").filter((line) => line !== "" && !line.startsWith("#"));
-    const samples = new Map(lines.map((line) => [line.slice(0, line.lastIndexOf(" ")), Number(line.split(" ").at(-1))]));
+    const samples = new Map(
+      lines.map((line) => [line.slice(0, line.lastIndexOf(" ")), Number(line.split(" ").at(-1))]),
+    );
     assert.equal(samples.size, lines.length, "no series is written twice");
     return samples;
   }
@@ -90,7 +92,15 @@ describe("/metrics", () => {
 
   it("adds up a supervisor's workers, reads Redis once, and does not fall when a worker is replaced", async () => {
     const health = await newHealthPort();
-    const supervisor = await startWorker(redis, ["-r", fixture("telemetry/jobs.js"), "--processes", "2", "-c", "3", ...health.flags]);
+    const supervisor = await startWorker(redis, [
+      "-r",
+      fixture("telemetry/jobs.js"),
+      "--processes",
+      "2",
+      "-c",
+      "3",
+      ...health.flags,
+    ]);
     const pushSome = () => remoteJob("Fine").performBulk(Array.from({ length: 300 }, () => []));
     const totals = (count) => ({
       'sidekiq_jobs_total{queue="default",class="Fine",outcome="done"}': count,
@@ -121,7 +131,14 @@ describe("/metrics", () => {
       await close();
       const loaded = Object.keys(createRequire(process.cwd() + "/").cache);
       console.log(JSON.stringify({ some: loaded.length > 0, telemetry: loaded.filter((path) => /prom-client|@opentelemetry/.test(path)) }));`;
-    const { logs, output } = await runProcess(process.execPath, ["--input-type=module", "-e", script], { cwd: ROOT, env: { REDIS_URL: redis.url } });
-    assert.deepEqual(logs.find((line) => "some" in line), { some: true, telemetry: [] }, output);
+    const { logs, output } = await runProcess(process.execPath, ["--input-type=module", "-e", script], {
+      cwd: ROOT,
+      env: { REDIS_URL: redis.url },
+    });
+    assert.deepEqual(
+      logs.find((line) => "some" in line),
+      { some: true, telemetry: [] },
+      output,
+    );
   });
 });

@@ -29,14 +29,20 @@ describe("tracing", () => {
   it("makes a producer span, and writes its context on the payload where Ruby reads it", async () => {
     const span = startTracing();
     const request = trace.getTracer("app").startSpan("request");
-    const active = propagation.setBaggage(trace.setSpan(context.active(), request), propagation.createBaggage({ tenant: { value: "acme" } }));
+    const active = propagation.setBaggage(
+      trace.setSpan(context.active(), request),
+      propagation.createBaggage({ tenant: { value: "acme" } }),
+    );
     const jid = await context.with(active, () => defineJob("Sync", () => {}, { queue: "low" }).performAsync());
 
     const publish = await span("low publish");
     const { traceId, spanId } = publish.spanContext();
     const { traceparent, baggage } = JSON.parse(await redis.client.lIndex("queue:low", 0));
     assert.deepEqual([traceparent, baggage], [`00-${traceId}-${spanId}-01`, "tenant=acme"]);
-    assert.deepEqual([publish.kind, publish.parentSpanContext.spanId], [SpanKind.PRODUCER, request.spanContext().spanId]);
+    assert.deepEqual(
+      [publish.kind, publish.parentSpanContext.spanId],
+      [SpanKind.PRODUCER, request.spanContext().spanId],
+    );
     assert.deepEqual(publish.attributes, {
       "messaging.system": "sidekiq",
       "messaging.sidekiq.job_class": "Sync",
@@ -65,9 +71,21 @@ describe("tracing", () => {
 
       const run = await span("default process");
       const links = run.links.map((link) => link.context.spanId);
-      assert.deepEqual({ isSameTrace: run.spanContext().traceId === TRACE_ID, parent: run.parentSpanContext?.spanId, links }, expected);
-      assert.deepEqual([run.kind, run.attributes["messaging.operation"], tenant], [SpanKind.CONSUMER, "process", "acme"]);
-      assert.deepEqual(run.events.map(({ name, time }) => [name, time]), [["created_at", [1760000000, 5e8]], ["enqueued_at", [1760000001, 0]]]);
+      assert.deepEqual(
+        { isSameTrace: run.spanContext().traceId === TRACE_ID, parent: run.parentSpanContext?.spanId, links },
+        expected,
+      );
+      assert.deepEqual(
+        [run.kind, run.attributes["messaging.operation"], tenant],
+        [SpanKind.CONSUMER, "process", "acme"],
+      );
+      assert.deepEqual(
+        run.events.map(({ name, time }) => [name, time]),
+        [
+          ["created_at", [1760000000, 5e8]],
+          ["enqueued_at", [1760000001, 0]],
+        ],
+      );
       assert.equal((await span("low publish")).parentSpanContext.spanId, run.spanContext().spanId);
     });
   }
@@ -106,7 +124,10 @@ describe("tracing", () => {
     await Sync.dispatchBulk([[], [], []]).wait();
 
     const linked = span.all("default process").map(({ links }) => links[0].context.spanId);
-    assert.deepEqual(linked, span.all("default publish").map((publish) => publish.spanContext().spanId));
+    assert.deepEqual(
+      linked,
+      span.all("default publish").map((publish) => publish.spanContext().spanId),
+    );
     assert.equal(linked.length, 3);
   });
 

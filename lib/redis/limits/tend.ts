@@ -52,7 +52,11 @@ export interface Keeper {
  * Records which limits a worker keeps, does its chores, and frees the lingering permits of workers that are gone.
  * Says whether any of its queues has a line.
  */
-export async function tend(connection: Connection, { identity, queues, own }: Keeper, chores: Chores): Promise<boolean> {
+export async function tend(
+  connection: Connection,
+  { identity, queues, own }: Keeper,
+  chores: Chores,
+): Promise<boolean> {
   const strays = chores.strays.map(({ queue, bytes }) => [limits.arrivals(queue), sha1(bytes)]);
   return (await connection.run<number>(TEND, [JSON.stringify([identity, queues, own, chores.returned, strays])])) > 0;
 }

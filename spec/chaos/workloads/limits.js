@@ -12,8 +12,15 @@ async function holdKey(key) {
   note("held", { key, from });
 }
 
-export const Exclusive = defineJob("Limits::Exclusive", journaled(holdKey), { queue, limit: { concurrency: 1, key: (key) => key } });
-export const Paced = defineJob("Limits::Paced", journaled(() => {}), { queue, limit: { rate: "500/s" } });
+export const Exclusive = defineJob("Limits::Exclusive", journaled(holdKey), {
+  queue,
+  limit: { concurrency: 1, key: (key) => key },
+});
+export const Paced = defineJob(
+  "Limits::Paced",
+  journaled(() => {}),
+  { queue, limit: { rate: "500/s" } },
+);
 
 export const workload = {
   share: 2,
@@ -21,7 +28,8 @@ export const workload = {
   keeps: [/^ts-sidekiq:limit:(ticket|keepers|arrivals:)/],
 
   push({ count, random, track }) {
-    for (let index = 0; index < count; index++) track(index % 2 ? Paced.performAsync() : Exclusive.performAsync(random.between(1, KEYS)));
+    for (let index = 0; index < count; index++)
+      track(index % 2 ? Paced.performAsync() : Exclusive.performAsync(random.between(1, KEYS)));
   },
 
   async isSettled({ redis }) {
@@ -31,7 +39,9 @@ export const workload = {
   /** A worker that was given up for dead may go on running a job whose permit has passed to another. */
   verify({ journal, caught }) {
     const last = new Map();
-    const runs = journal.filter(({ event, jid }) => event === "held" && !caught.has(jid)).toSorted((one, other) => one.from - other.from);
+    const runs = journal
+      .filter(({ event, jid }) => event === "held" && !caught.has(jid))
+      .toSorted((one, other) => one.from - other.from);
     return runs.flatMap((run) => {
       const before = last.get(run.key);
       last.set(run.key, run);
