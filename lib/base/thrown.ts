@@ -21,8 +21,9 @@ export function toError(thrown: unknown): Error {
         typeof thrown === "string" ? thrown : `Something other than an Error was thrown: ${inspect(thrown)}`,
       );
     }
-    readHeading(thrown);
-    return thrown;
+    const { name, message } = readHeading(thrown);
+    // A proxy can throw at any touch, so it goes no further than here.
+    return types.isProxy(thrown) ? Object.assign(new Error(message), { name, stack: thrown.stack }) : thrown;
   } catch {
     return new Error(UNREADABLE);
   }

@@ -1,6 +1,5 @@
 import { inspect } from "node:util";
 import yargs, { type Argv } from "yargs";
-import { didYouMean } from "../base/suggest.js";
 import { toError } from "../base/thrown.js";
 import { VERSION } from "../base/version.js";
 import type { Command } from "./command.js";
@@ -12,6 +11,7 @@ import { statusCommand } from "./status-command.js";
 import { traceCommand } from "./trace-command.js";
 import { UsageError } from "./usage-error.js";
 import { webCommand } from "./web-command.js";
+import { detachValues, explainMistake } from "./words.js";
 import { workerCommand } from "./worker-command.js";
 
 const commands = [
@@ -34,7 +34,7 @@ export async function main(words: readonly string[]): Promise<never> {
       parser = parser.command(
         command.usage,
         command.summary,
-        (inner) => describe(inner, command),
+        (inner) => describe(inner, command, words),
         async (args) => {
           status = await command.run(args);
         },
@@ -53,9 +53,9 @@ export async function main(words: readonly string[]): Promise<never> {
 }
 
 function baseParser(words: readonly string[]): Argv {
-  return yargs(words)
+  return yargs(detachValues(words, commands))
     .scriptName("ts-sidekiq")
-    .parserConfiguration({ "greedy-arrays": false, "dot-notation": false, "parse-positional-numbers": false })
+    .parserConfiguration({ "greedy-arrays": false, "short-option-groups": false, "dot-notation": false, "parse-positional-numbers": false })
     .locale("en")
     .version("version", "Show the version", `ts-sidekiq ${VERSION}`)
     .alias({ version: "V", help: "h" })
@@ -64,27 +64,12 @@ function baseParser(words: readonly string[]): Argv {
     .strict();
 }
 
-function describe(parser: Argv, { flags, positionals = {} }: Command): Argv {
+function describe(parser: Argv, { flags, positionals = {} }: Command, words: readonly string[]): Argv {
   for (const [name, positional] of Object.entries(positionals)) parser.positional(name, positional);
   return parser.options(flags).fail((message: string | null, error: Error | undefined) => {
     if (message === null) throw error!;
-    throw new UsageError(withSuggestion(message, Object.keys(flags)));
+    throw new UsageError(explainMistake(message, words, flags, commands));
   });
-}
-
-/** yargs lists unknown flags and commands together, without their dashes. */
-function withSuggestion(message: string, flags: readonly string[]): string {
-  const unknown = /^Unknown arguments?: ([^,]+)/.exec(message)?.[1];
-  if (unknown === undefined) return message;
-  const typed =
-    process.argv.find((word) => word.replace(/^-+/, "").split("=")[0] === unknown)?.split("=")[0] ?? `-${unknown}`;
-  const advice = typed.startsWith("-")
-    ? didYouMean(unknown, [...flags, "help", "version"], (flag) => `--${flag}`)
-    : didYouMean(
-        unknown,
-        commands.map(({ usage }) => usage.split(" ")[0]!),
-      );
-  return `Unknown ${typed.startsWith("-") ? "flag" : "command or argument"} ${typed}.${advice || " See ts-sidekiq --help."}`;
 }
 
 /** Our own errors say all there is to say. One from the user's code is shown with its stack. */

@@ -30,11 +30,8 @@ export async function runWorker(args: WorkerArguments, supervisor?: Supervision)
   const { liveness, healthPort, healthHost } = args;
   const options = { jobs, ...chosen, liveness, healthPort, healthHost };
   const settings = UsageError.around(() => resolveServerOptions(options, false, "The worker's settings"));
-  const launcher = UsageError.around(() => {
-    // The first use of the logger is what reads LOG_LEVEL.
-    logger.level = verbose ? "debug" : logger.level;
-    return new Launcher(settings, features, supervisor);
-  });
+  const launcher = UsageError.around(() => new Launcher(settings, features, supervisor));
+  if (verbose) logger.level = "debug";
   await launcher.start();
   supervisor?.announceReady(settings.timeoutMs);
   signals.passTo((name) => launcher.signal(name));

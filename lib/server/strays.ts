@@ -2,6 +2,8 @@
 
 import { singleton } from "../base/singleton.js";
 import { toError } from "../base/thrown.js";
+import { PUT_BACK } from "../job/outcome.js";
+import type { Run } from "../job/run.js";
 import { currentScope } from "../logging/scope.js";
 import { report } from "./report.js";
 
@@ -15,14 +17,20 @@ function onRejection(thrown: unknown): void {
 
 function onException(thrown: unknown): void {
   const { run } = currentScope();
-  // The callback that threw may be the one that the handler was waiting for.
-  if (run && !run.hasEnded) return run.fail(toError(thrown));
+  if (run && !run.hasEnded) return giveUpOn(run, toError(thrown));
   if (run) return report(thrown, { during: "a callback that outlived its job", job: run.payload });
   if (process.listenerCount("uncaughtException") > 1) return;
   process.off("uncaughtException", guard.onException);
   process.nextTick(() => {
     throw thrown;
   });
+}
+
+/** The callback that threw is often the one that the handler was waiting for, and then it would hold its slot for ever. */
+function giveUpOn(run: Run, error: Error): void {
+  run.fail(error);
+  run.abort(error);
+  run.abandon(PUT_BACK);
 }
 
 /** Keeps one job's stray error from ending the process. Errors from anywhere else behave as they did. */

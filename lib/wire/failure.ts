@@ -55,7 +55,7 @@ function repairs({ job, text }: Decoded): Record<string, string | undefined> {
   if (job.error_backtrace !== undefined) edits.error_backtrace = undefined;
   // Ruby's scheduler would pop the job and then refuse it, or schedule it again.
   if (job.at !== undefined) edits.at = undefined;
-  if (job.retry_for && !isRetryFor(job.retry_for)) edits.retry_for = undefined;
+  if (job.retry_for !== undefined && !isRetryFor(job.retry_for)) edits.retry_for = undefined;
   return edits;
 }
 

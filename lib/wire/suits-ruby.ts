@@ -27,7 +27,7 @@ function hasInfinity(text: string): boolean {
 
 /** The Web UI reaches into the arguments of Active Jobs and of encrypted jobs, and trusts their shape. */
 function isDisplayable(job: Payload): boolean {
-  if (!ACTIVE_JOB_WRAPPERS.includes(job.class)) return !job.encrypt || job.args.length > 0;
+  if (!ACTIVE_JOB_WRAPPERS.includes(job.class)) return (job.encrypt ?? false) === false || job.args.length > 0;
   if (job.wrapped === undefined) return !MAILERS.includes(job.args[0]);
   const args = (job.args[0] as { arguments?: unknown } | null | undefined)?.arguments;
   if (!Array.isArray(args)) return false;
