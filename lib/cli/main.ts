@@ -55,7 +55,12 @@ export async function main(words: readonly string[]): Promise<never> {
 function baseParser(words: readonly string[]): Argv {
   return yargs(detachValues(words, commands))
     .scriptName("ts-sidekiq")
-    .parserConfiguration({ "greedy-arrays": false, "short-option-groups": false, "dot-notation": false, "parse-positional-numbers": false })
+    .parserConfiguration({
+      "greedy-arrays": false,
+      "short-option-groups": false,
+      "dot-notation": false,
+      "parse-positional-numbers": false,
+    })
     .locale("en")
     .version("version", "Show the version", `ts-sidekiq ${VERSION}`)
     .alias({ version: "V", help: "h" })

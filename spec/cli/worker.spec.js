@@ -53,7 +53,17 @@ describe("the worker command", () => {
 
     const SPELLINGS = [
       ["-q", "high,3", "-q", "default", "-q", "007", "-c", "9", "-c", "4", "-g", "shop", "-e", "staging", "-v"],
-      ["--queue=high, 3", "-queue", "default", "--queue=007", "--concurrency=4", "--tag=shop", "--environment", "staging", "--verbose"],
+      [
+        "--queue=high, 3",
+        "-queue",
+        "default",
+        "--queue=007",
+        "--concurrency=4",
+        "--tag=shop",
+        "--environment",
+        "staging",
+        "--verbose",
+      ],
       ["-qhigh,3", "-qdefault", "-q007", "-c4", "-gshop", "-estaging", "-v"],
     ];
     for (const flags of SPELLINGS) {
@@ -103,7 +113,10 @@ describe("the worker command", () => {
 
   it("names a wrong environment variable in one line, and shows the stack of the application's own error", async () => {
     const boot = (env) => runCli(redis, ["-r", "jobs.js"], { cwd, env });
-    assert.match((await boot({ REDIS_URL: "http://:s3cret@127.0.0.1:1" })).stderr, /^ts-sidekiq: (?!.*s3cret).*REDIS_URL.*\n$/);
+    assert.match(
+      (await boot({ REDIS_URL: "http://:s3cret@127.0.0.1:1" })).stderr,
+      /^ts-sidekiq: (?!.*s3cret).*REDIS_URL.*\n$/,
+    );
     const { code, stderr } = await boot({ STARTUP: "fails" });
     assert.equal(code, 1);
     assert.match(stderr, /^ts-sidekiq: Error: no database\n.*jobs.js:\d+/);
@@ -119,7 +132,10 @@ describe("the worker command", () => {
         worker.signal(signal);
         worker.signal("SIGUSR2");
         assert.deepEqual(await worker.waitForExit(), { code: 0, signal: null });
-        assert.deepEqual(worker.logs.map(({ msg }) => msg), ["ready", "start", "quiet", "stopping", "done", "stopped"]);
+        assert.deepEqual(
+          worker.logs.map(({ msg }) => msg),
+          ["ready", "start", "quiet", "stopping", "done", "stopped"],
+        );
         assert.deepEqual([await redis.client.lLen("queue:default"), await redis.client.sCard("processes")], [1, 0]);
       });
     }
@@ -139,7 +155,13 @@ describe("the worker command", () => {
       assert.equal((await worker.stop()).code, 0);
       await worker.waitForLog({ msg: "aborted", jid: "never" });
       const queue = (await redis.client.lRange("queue:default", 0, -1)).map((text) => JSON.parse(text));
-      assert.deepEqual(queue.map(({ jid, retry_count }) => [jid, retry_count]), [["later", undefined], ["never", undefined]]);
+      assert.deepEqual(
+        queue.map(({ jid, retry_count }) => [jid, retry_count]),
+        [
+          ["later", undefined],
+          ["never", undefined],
+        ],
+      );
     });
 
     it("SIGTSTP goes quiet but stays up, and SIGTTIN logs what is running", async () => {

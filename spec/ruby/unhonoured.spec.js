@@ -14,7 +14,12 @@ describe("a payload with a field that only Ruby honours", () => {
   it("runs, with one warning for each class and field", async () => {
     const logs = captureLogs("warn");
     const all = { lock_digest: "uniquejobs:1", unique_for: 600, bid: "b-1" };
-    const payloads = [all, all, { class: "Other", bid: "b-1" }, { class: "Other", bid: "b-2", unique_for: false, encrypt: false }];
+    const payloads = [
+      all,
+      all,
+      { class: "Other", bid: "b-1" },
+      { class: "Other", bid: "b-2", unique_for: false, encrypt: false },
+    ];
     for (const payload of payloads) await pushRaw(redis, payload);
     await serve({ jobs, concurrency: 1 });
     await eventually(() => ran === 4);

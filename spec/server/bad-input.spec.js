@@ -14,7 +14,8 @@ const sorted = (payloads) => payloads.map((payload) => Buffer.from(payload)).toS
 
 describe("a worker given bad input", () => {
   const redis = useRedis();
-  const processed = (count) => eventually(async () => assert.equal(await redis.client.get("stat:processed"), String(count)));
+  const processed = (count) =>
+    eventually(async () => assert.equal(await redis.client.get("stat:processed"), String(count)));
   const Fail = defineJob("Probe", () => assert.fail("failed"));
 
   it("keeps the bytes of what is not a job in the dead set, tells the hooks, and runs the next job", async () => {
@@ -23,7 +24,12 @@ describe("a worker given bad input", () => {
     for (const payload of [...UNREADABLE, {}]) await pushRaw(redis, payload);
     await serve({ jobs: [defineJob("Probe", ran.resolve)], concurrency: 1 });
     await ran;
-    const dead = await waitForEntries(redis, "dead", UNREADABLE.length, (job) => job.error_class === "UnreadablePayloadError");
+    const dead = await waitForEntries(
+      redis,
+      "dead",
+      UNREADABLE.length,
+      (job) => job.error_class === "UnreadablePayloadError",
+    );
     assert.deepEqual(sorted(dead.map(bytesKeptIn)), sorted(UNREADABLE));
     await eventually(() => told.length === 2 * UNREADABLE.length);
     assert.doesNotMatch(JSON.stringify(logs), /oops|script/);
@@ -41,11 +47,25 @@ describe("a worker given bad input", () => {
   it("keeps a failed job that Ruby would lose in the dead set, byte for byte", async () => {
     for (const payload of UNFIT_FOR_RUBY) await pushRaw(redis, payload);
     await serve({ jobs: [Fail] });
-    assert.deepEqual(sorted((await waitForEntries(redis, "dead", UNFIT_FOR_RUBY.length)).map(bytesKeptIn)), sorted(UNFIT_FOR_RUBY));
+    assert.deepEqual(
+      sorted((await waitForEntries(redis, "dead", UNFIT_FOR_RUBY.length)).map(bytesKeptIn)),
+      sorted(UNFIT_FOR_RUBY),
+    );
   });
 
   it("loses no job among random ones that all fail", async () => {
-    const names = ["retry", "retry_count", "retry_for", "failed_at", "created_at", "tags", "queue", "jid", "wrapped", "x"];
+    const names = [
+      "retry",
+      "retry_count",
+      "retry_for",
+      "failed_at",
+      "created_at",
+      "tags",
+      "queue",
+      "jid",
+      "wrapped",
+      "x",
+    ];
     const fields = fc.dictionary(fc.constantFrom(...names), fc.jsonValue({ stringUnit: "binary" }));
     const samples = fc.sample(fields, { seed: 2, numRuns: 500 }).filter(({ retry }) => retry !== false);
     for (const [index, sample] of samples.entries()) await pushRaw(redis, { ...sample, args: [index] });
@@ -70,8 +90,15 @@ describe("a worker given bad input", () => {
     }
     await stuck;
     await server.stop();
-    assert.ok((await redis.client.lIndex("queue:default", 0)).startsWith(`{"class":"Probe",${kept},"jid":"a","queue":"default","created_at":1760000000.0,`));
-    assert.deepEqual(seen, Array.from({ length: 3 }, () => [393087288629462191n, 1, [], {}]));
+    assert.ok(
+      (await redis.client.lIndex("queue:default", 0)).startsWith(
+        `{"class":"Probe",${kept},"jid":"a","queue":"default","created_at":1760000000.0,`,
+      ),
+    );
+    assert.deepEqual(
+      seen,
+      Array.from({ length: 3 }, () => [393087288629462191n, 1, [], {}]),
+    );
   });
 
   it("calls nothing that a proxy payload names unless it is declared", async () => {
@@ -84,7 +111,8 @@ describe("a worker given bad input", () => {
       }
     }
     const names = ["constructor", "destroy", "doWork", "__proto__", "toString", "", null, 7, ["do_work"], { a: 1 }];
-    for (const args of [[], ...names.map((name) => [name])]) await pushRaw(redis, { class: "Report::Async::Proxy", args });
+    for (const args of [[], ...names.map((name) => [name])])
+      await pushRaw(redis, { class: "Report::Async::Proxy", args });
     await serve({ jobs: [Report] });
     await waitForEntries(redis, "retry", names.length + 1, (job) => job.error_class === "UndeclaredMethodError");
     assert.deepEqual(calls, []);
@@ -101,7 +129,9 @@ describe("a worker given bad input", () => {
     const OTHER = /^Error: Something other than an Error was thrown: /;
     const UNREAD = /^Error: Something was thrown that throws when it is read$/;
     const THROWN = [
-      ...[undefined, null, 0, 1n, Symbol("s"), () => {}, Object.create(null), [1], { message: "plain" }].map((value) => [value, OTHER]),
+      ...[undefined, null, 0, 1n, Symbol("s"), () => {}, Object.create(null), [1], { message: "plain" }].map(
+        (value) => [value, OTHER],
+      ),
       ["text", /^Error: text$/],
       [revoked.proxy, UNREAD],
       [new Proxy(new Error("x"), { get: boom }), UNREAD],
@@ -149,7 +179,10 @@ describe("a worker given bad input", () => {
     await Return.performBulk(RESULTS.map((_, index) => [index]));
     await serve({ jobs: [Return], concurrency: 1 });
     await processed(RESULTS.length);
-    assert.deepEqual((await waitForEntries(redis, "retry", 3)).map(({ job }) => job.args[0]).toSorted((a, b) => a - b), [1, 2, 3]);
+    assert.deepEqual(
+      (await waitForEntries(redis, "retry", 3)).map(({ job }) => job.args[0]).toSorted((a, b) => a - b),
+      [1, 2, 3],
+    );
   });
 
   it("outlives the errors that a job lets escape, and names the job", async () => {

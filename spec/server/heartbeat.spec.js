@@ -11,7 +11,13 @@ describe("a worker's heartbeat", () => {
   const liveness = "1500ms";
 
   it("describes the process from the start, and is gone when it stops", async () => {
-    const server = await serve({ jobs: [Probe], queues: [["high", 3], "low"], concurrency: 4, tag: "shop", labels: ["eu"] });
+    const server = await serve({
+      jobs: [Probe],
+      queues: [["high", 3], "low"],
+      concurrency: 4,
+      tag: "shop",
+      labels: ["eu"],
+    });
     const { identity } = server;
     assert.match(identity, new RegExp(`^${hostname()}:${process.pid}:[0-9a-f]{12}$`));
     assert.deepEqual(await redis.client.sMembers("processes"), [identity]);
@@ -20,7 +26,14 @@ describe("a worker's heartbeat", () => {
     assert.match(`${beat} ${rss} ${rtt_us}`, /^\d{10}\.\d+ \d{5,7} \d+$/);
     assert.match(info, /"started_at":\d{10}\.\d+/);
     const weights = { high: 3, low: 1 };
-    const expected = { pid: process.pid, tag: "shop", queues: ["high", "low"], weights: [weights], identity, embedded: true };
+    const expected = {
+      pid: process.pid,
+      tag: "shop",
+      queues: ["high", "low"],
+      weights: [weights],
+      identity,
+      embedded: true,
+    };
     assert.deepEqual({ ...JSON.parse(info), ...expected, labels: ["ts-sidekiq", "eu"] }, JSON.parse(info));
     assert.deepEqual(JSON.parse(info).capsules, { default: { concurrency: 4, mode: "weighted", weights } });
     assert.ok((await redis.client.ttl(identity)) <= 60 && (await redis.client.ttl(identity)) > 0);
@@ -63,10 +76,18 @@ describe("a worker's heartbeat", () => {
     await redis.client.set("stat:processed", "100");
     await Probe.performBulk([[false], [true], [false]]);
     await serve({ jobs: [Probe] });
-    await eventually(async () => assert.deepEqual(await redis.client.mGet(["stat:processed", "stat:failed"]), ["103", "1"]));
-    for (const [name, count] of [["processed", 3], ["failed", 1]]) {
+    await eventually(async () =>
+      assert.deepEqual(await redis.client.mGet(["stat:processed", "stat:failed"]), ["103", "1"]),
+    );
+    for (const [name, count] of [
+      ["processed", 3],
+      ["failed", 1],
+    ]) {
       const days = await redis.client.keys(`stat:${name}:????-??-??`);
-      assert.equal((await redis.client.mGet(days)).reduce((sum, value) => sum + Number(value), 0), count);
+      assert.equal(
+        (await redis.client.mGet(days)).reduce((sum, value) => sum + Number(value), 0),
+        count,
+      );
       assert.ok((await redis.client.ttl(days[0])) > 4.9 * 365 * 86_400);
     }
   });

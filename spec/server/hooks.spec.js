@@ -27,11 +27,20 @@ describe("a running job", () => {
     const jids = await withLogContext({ request_id: "r-1" }, () => Hard.performBulk([["s3cret"], ["s3cret"]]));
     await serve({ jobs: [Hard] });
     await processed(2);
-    assert.deepEqual(seen, jids.map((jid) => [jid, 1, true, false]));
+    assert.deepEqual(
+      seen,
+      jids.map((jid) => [jid, 1, true, false]),
+    );
     const lines = logs.filter(({ jid }) => jid === jids[0]);
     assert.deepEqual(
       lines.map((line) => [line.msg, line.class, line.queue, line.request_id, typeof line.elapsed]),
-      ["start", "working", "done"].map((msg) => [msg, "Hard", "default", "r-1", msg === "done" ? "number" : "undefined"]),
+      ["start", "working", "done"].map((msg) => [
+        msg,
+        "Hard",
+        "default",
+        "r-1",
+        msg === "done" ? "number" : "undefined",
+      ]),
     );
     assert.doesNotMatch(JSON.stringify(logs), /s3cret/);
   });
@@ -39,12 +48,21 @@ describe("a running job", () => {
   it("logs at its own level", async () => {
     const logs = captureLogs();
     const Chatty = defineJob("Probe", () => currentJob().logger.debug("detail"));
-    for (const log_level of ["DEBUG", "warn", "nonsense", 0]) await pushRaw(redis, { log_level, jid: `j-${log_level}` });
+    for (const log_level of ["DEBUG", "warn", "nonsense", 0])
+      await pushRaw(redis, { log_level, jid: `j-${log_level}` });
     await serve({ jobs: [Chatty], concurrency: 1 });
     await processed(4);
     assert.deepEqual(
       logs.filter(({ jid }) => jid).map(({ jid, msg }) => `${jid} ${msg}`),
-      ["j-DEBUG start", "j-DEBUG detail", "j-DEBUG done", "j-nonsense start", "j-nonsense done", "j-0 start", "j-0 done"],
+      [
+        "j-DEBUG start",
+        "j-DEBUG detail",
+        "j-DEBUG done",
+        "j-nonsense start",
+        "j-nonsense done",
+        "j-0 start",
+        "j-0 done",
+      ],
     );
   });
 
@@ -56,7 +74,10 @@ describe("a running job", () => {
     }
     await serve({ jobs: [defineJob("Probe", async () => {})], concurrency: 1 });
     await processed(600);
-    assert.deepEqual(logs.filter(({ msg, request_id }) => msg.includes("unreadable") && request_id), []);
+    assert.deepEqual(
+      logs.filter(({ msg, request_id }) => msg.includes("unreadable") && request_id),
+      [],
+    );
   });
 
   describe("inside server middleware", () => {
@@ -74,14 +95,22 @@ describe("a running job", () => {
     });
 
     it("counts as done when one stops it or rescues it, and as failed when one throws", async () => {
-      const ways = { stop: () => {}, rescue: (next) => next().catch(() => {}), throw: () => assert.fail("no"), forget: (next) => void next() };
+      const ways = {
+        stop: () => {},
+        rescue: (next) => next().catch(() => {}),
+        throw: () => assert.fail("no"),
+        forget: (next) => void next(),
+      };
       configureForTest({ serverMiddleware: [(job, next) => ways[job.args[0]](next)] });
       const Fail = defineJob("Fail", async (way) => (seen.push(way), await tick(), assert.fail("failed")));
       await Fail.performBulk(Object.keys(ways).map((way) => [way]));
       await serve({ jobs: [Fail] });
       await processed(4);
       const failures = await waitForEntries(redis, "retry", 2);
-      assert.deepEqual(failures.map(({ job }) => `${job.args} ${job.error_message}`).toSorted(), ["forget failed", "throw no"]);
+      assert.deepEqual(failures.map(({ job }) => `${job.args} ${job.error_message}`).toSorted(), [
+        "forget failed",
+        "throw no",
+      ]);
       assert.deepEqual(seen, ["rescue", "forget"]);
     });
 
@@ -103,7 +132,10 @@ describe("a running job", () => {
       await pushRaw(redis, {});
       await serve({ jobs: [defineJob("Probe", perform, { timeout: "20ms" })] });
       const [{ job }] = await waitForEntries(redis, "retry", 1);
-      assert.deepEqual([job.error_class, job.error_message], ["JobTimeoutError", "Probe ran for longer than its timeout of 20ms"]);
+      assert.deepEqual(
+        [job.error_class, job.error_message],
+        ["JobTimeoutError", "Probe ran for longer than its timeout of 20ms"],
+      );
       assert.ok(seen[0] instanceof JobTimeoutError);
     });
 
@@ -148,7 +180,10 @@ describe("a running job", () => {
       const stopped = Promise.all([server.stop(), server.stop(), server.stopped]);
       release.resolve();
       await stopped;
-      assert.deepEqual(seen.filter((name) => name !== "onBeat"), ["onStartup", "start", "onQuiet", "end", "onShutdown"]);
+      assert.deepEqual(
+        seen.filter((name) => name !== "onBeat"),
+        ["onStartup", "start", "onQuiet", "end", "onShutdown"],
+      );
       assert.ok(seen.includes("onBeat"));
       assert.equal(await redis.client.lLen("queue:default"), 1);
     });

@@ -23,7 +23,10 @@ describe("a worker's queues", () => {
     await fill({ low: 300, high: 300, other: 1 });
     await serve({ jobs: [Probe], queues: ["high", "low"], concurrency: 1 });
     await eventually(() => ran.length === 600);
-    assert.deepEqual(ran, ["high", "low"].flatMap((queue) => rows(300).map(([index]) => [queue, index])));
+    assert.deepEqual(
+      ran,
+      ["high", "low"].flatMap((queue) => rows(300).map(([index]) => [queue, index])),
+    );
     assert.equal(await redis.client.lLen("queue:other"), 1);
   });
 
@@ -55,7 +58,10 @@ describe("a worker's queues", () => {
       const totals = { 5: 0, 2: 0, 1: 0 };
       for (let round = 0; round < 20_000; round++) {
         const shares = shareOut(queues, count).queues;
-        assert.equal(shares.reduce((sum, { share }) => sum + share, 0), count);
+        assert.equal(
+          shares.reduce((sum, { share }) => sum + share, 0),
+          count,
+        );
         for (const { name, share } of shares) totals[name] += share / count / 20_000;
       }
       for (const { weight } of queues) assert.ok(Math.abs(totals[weight] - weight / 8) < 0.03);
@@ -69,10 +75,17 @@ describe("a worker's queues", () => {
       await pushRaw(redis, { args: [index] }, queue);
       await eventually(() => ran.length > index);
     }
-    assert.deepEqual(ran, queues.map((queue, index) => [queue, index]));
+    assert.deepEqual(
+      ran,
+      queues.map((queue, index) => [queue, index]),
+    );
   });
 
-  for (const [concurrency, expected] of [[undefined, 10], [1, 1], [50, 50]]) {
+  for (const [concurrency, expected] of [
+    [undefined, 10],
+    [1, 1],
+    [50, 50],
+  ]) {
     it(`run ${expected} at once at concurrency ${concurrency ?? "unset"}, and leave the rest for other workers`, async () => {
       const release = gate();
       let [running, most, done] = [0, 0, 0];
@@ -85,7 +98,9 @@ describe("a worker's queues", () => {
       });
       await Wait.performBulk(rows(500));
       await serve({ jobs: [Wait], concurrency });
-      await eventually(async () => assert.deepEqual([running, await redis.client.lLen("queue:default")], [expected, 500 - expected]));
+      await eventually(async () =>
+        assert.deepEqual([running, await redis.client.lLen("queue:default")], [expected, 500 - expected]),
+      );
       release.resolve();
       await eventually(() => done === 500);
       assert.equal(most, expected);
@@ -96,7 +111,10 @@ describe("a worker's queues", () => {
     await Promise.all([1, 2, 3].map(() => serve({ jobs: [Probe] })));
     await fill({ default: 3000 });
     await eventually(async () => (await redis.client.get("stat:processed")) === "3000");
-    assert.deepEqual(ran.map(([, index]) => [index]).toSorted((a, b) => a - b), rows(3000));
+    assert.deepEqual(
+      ran.map(([, index]) => [index]).toSorted((a, b) => a - b),
+      rows(3000),
+    );
   });
 
   it("are checked, with the other options, before anything starts", async () => {
@@ -110,7 +128,8 @@ describe("a worker's queues", () => {
       [{ jobs: [remoteJob("Elsewhere")] }, /"jobs" holds no job that runs in Node/],
       [{ jobs: "./jobs" }, /"jobs" must be an array of jobs, or a module that exports them/],
     ];
-    for (const [options, message] of refusals) await assert.rejects(startServer({ jobs: [Probe], ...options }), message);
+    for (const [options, message] of refusals)
+      await assert.rejects(startServer({ jobs: [Probe], ...options }), message);
     assert.equal(await redis.client.dbSize(), 0);
   });
 });

@@ -43,7 +43,10 @@ describe("a job that fails", () => {
 
   it("runs three times with retry: 2, and then dies", async () => {
     const exhausted = [];
-    const Probe = failing({ retry: 2, retriesExhausted: (job, error) => exhausted.push([job.retry_count, error.name]) });
+    const Probe = failing({
+      retry: 2,
+      retriesExhausted: (job, error) => exhausted.push([job.retry_count, error.name]),
+    });
     const before = now();
     const jid = await Probe.performAsync("a", 1);
     await serve({ jobs: [Probe] });
@@ -98,7 +101,11 @@ describe("a job that fails", () => {
     ["dead", "only the class says dead: false", { retry: 0, dead: true }, { dead: false }],
     ["retry", "retry_for is not over, whatever the count", { ...anHourAgo, retry: 1, retry_for: 7200 }],
     ["dead", "retry_for is over", { ...anHourAgo, retry_for: 1800 }],
-    ["dead", "retry_for is over, by milliseconds", { retry_count: 0, failed_at: Date.now() - 3600_000, retry_for: 1800 }],
+    [
+      "dead",
+      "retry_for is over, by milliseconds",
+      { retry_count: 0, failed_at: Date.now() - 3600_000, retry_for: 1800 },
+    ],
     ["dead", "the class's retryFor is over", anHourAgo, { retryFor: "30m" }],
     ["dead", 'retryIn says "kill"', {}, { retryIn: () => "kill" }],
     ["nowhere", 'retryIn says "discard"', {}, { retryIn: async () => "discard" }],
@@ -157,7 +164,10 @@ describe("a job that fails", () => {
   });
 
   it("is judged by the payload as it arrived, whatever middleware does to its copy", async () => {
-    const tamper = (job, next) => (Object.assign(job, { retry: false, retry_count: 99, class: null }).args.pop(), next());
+    const tamper = (job, next) => (
+      Object.assign(job, { retry: false, retry_count: 99, class: null }).args.pop(),
+      next()
+    );
     configureForTest({ serverMiddleware: [tamper] });
     const { place, job } = await failOnce({ args: [1] });
     assert.deepEqual([place, job.class, job.args, job.retry_count], ["retry", "Probe", [1], 0]);
@@ -171,7 +181,10 @@ describe("a job that fails", () => {
 
   describe("for the last time", () => {
     async function survivorsOf(ages) {
-      await redis.client.zAdd("dead", ages.map((days, index) => ({ score: now() - days * 86_400, value: String(index) })));
+      await redis.client.zAdd(
+        "dead",
+        ages.map((days, index) => ({ score: now() - days * 86_400, value: String(index) })),
+      );
       await pushRaw(redis, { retry: 0 });
       await serve({ jobs: [failing()] });
       await eventually(() => deaths.length);

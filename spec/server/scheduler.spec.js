@@ -16,7 +16,11 @@ describe("the scheduler", () => {
   const promoteAll = async () => {
     while ((await promote()) === 0);
   };
-  const schedule = (texts, set = "schedule") => redis.client.zAdd(set, texts.map((value, index) => ({ value, score: index + 1 })));
+  const schedule = (texts, set = "schedule") =>
+    redis.client.zAdd(
+      set,
+      texts.map((value, index) => ({ value, score: index + 1 })),
+    );
   const queued = async (queue) => (await redis.client.lRange(`queue:${queue}`, 0, -1)).toReversed();
 
   const SECONDS = "\\d{10}\\.\\d{3}";
@@ -25,7 +29,11 @@ describe("the scheduler", () => {
     ["Sidekiq 8's", `${head()},"created_at":1760000000123}`, "\\d{13}"],
     ["one with no created_at", `${head()}}`, SECONDS],
     ["a large one", `${head(`"big":"${"x".repeat(50_000)}",`)},"created_at":1.5}`, SECONDS],
-    ["one with those names among its fields", `${head('"y":{"queue":"no","at":1,"enqueued_at":2},')},"created_at":1.5}`, SECONDS],
+    [
+      "one with those names among its fields",
+      `${head('"y":{"queue":"no","at":1,"enqueued_at":2},')},"created_at":1.5}`,
+      SECONDS,
+    ],
     ["one that Lua cannot read", `${head('"y":"\\ud83d",')},"created_at":1.5}`, SECONDS],
   ];
   for (const [name, text, time] of SHAPES) {
@@ -36,7 +44,10 @@ describe("the scheduler", () => {
       assert.equal(promoted.replace(new RegExp(`,"enqueued_at":${time}}$`), "}"), text);
       const stamp = JSON.parse(promoted).enqueued_at;
       assert.ok(Math.abs((stamp > 1e11 ? stamp : stamp * 1000) - Date.now()) < 30_000);
-      assert.deepEqual([others, await redis.client.zCard("schedule"), await redis.client.sMembers("queues")], [[], 0, ["low"]]);
+      assert.deepEqual(
+        [others, await redis.client.zCard("schedule"), await redis.client.sMembers("queues")],
+        [[], 0, ["low"]],
+      );
     });
   }
 
@@ -79,18 +90,33 @@ describe("the scheduler", () => {
   });
 
   it("promotes each entry once and in order, over many queues and shapes, however many workers race", async () => {
-    const job = (index) => ({ class: "Probe", args: [index], jid: "a", queue: `q${index % 7 < 5 ? 0 : 1}`, created_at: 1.5 });
-    const jobs = Array.from({ length: 5000 }, (_, index) => ({ ...job(index), enqueued_at: index % 900 === 450 ? 1.5 : undefined }));
+    const job = (index) => ({
+      class: "Probe",
+      args: [index],
+      jid: "a",
+      queue: `q${index % 7 < 5 ? 0 : 1}`,
+      created_at: 1.5,
+    });
+    const jobs = Array.from({ length: 5000 }, (_, index) => ({
+      ...job(index),
+      enqueued_at: index % 900 === 450 ? 1.5 : undefined,
+    }));
     await schedule(jobs.map((one) => JSON.stringify(one)));
     await Promise.all([promoteAll(), promoteAll(), promoteAll()]);
     for (const queue of ["q0", "q1"]) {
       const expected = jobs.filter((one) => one.queue === queue).map(({ args }) => args);
-      assert.deepEqual((await queued(queue)).map((text) => JSON.parse(text).args), expected);
+      assert.deepEqual(
+        (await queued(queue)).map((text) => JSON.parse(text).args),
+        expected,
+      );
     }
   });
 
   it("does not let a backlog of large retries hold up the schedule", async () => {
-    await schedule(Array.from({ length: 20 }, (_, index) => `${head(`"big":"${String(index).padEnd(1e6)}",`)}}`), "retry");
+    await schedule(
+      Array.from({ length: 20 }, (_, index) => `${head(`"big":"${String(index).padEnd(1e6)}",`)}}`),
+      "retry",
+    );
     await schedule([`${head().replace("low", "soon")}}`]);
     await promote();
     assert.equal(await redis.client.lLen("queue:soon"), 1);
