@@ -167,7 +167,8 @@ describe("a worker given bad input", () => {
   });
 
   it("settles a job once, whatever it returns", async () => {
-    const thenable = (then) => Object.fromEntries([["then", then]]);
+    // oxlint-disable-next-line unicorn/no-thenable
+    const thenable = (then) => ({ then });
     const RESULTS = [
       thenable((resolve, reject) => (resolve(), resolve(), reject())),
       thenable((resolve, reject) => (reject(), resolve())),

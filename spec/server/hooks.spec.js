@@ -235,6 +235,6 @@ describe("a running job", () => {
     await waitForEntries(redis, "dead", 1);
     await server.stop();
     const reported = logs.filter(({ level }) => level === 50).map(({ msg }) => msg.replace("error during ", ""));
-    assert.deepEqual([...new Set(reported)].toSorted(), names);
+    assert.deepEqual(new Set(reported), new Set(names));
   });
 });

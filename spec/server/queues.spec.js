@@ -118,6 +118,7 @@ describe("a worker's queues", () => {
   });
 
   it("are checked, with the other options, before anything starts", async () => {
+    /** @type {[object, RegExp][]} */
     const refusals = [
       [{ concurency: 5 }, /"concurency" is not an option. Did you mean "concurrency"\?/],
       [{ concurrency: 0 }, /"concurrency" must be a whole number from 1 to 10000, but got 0/],

@@ -88,6 +88,7 @@ describe("a job that fails", () => {
   });
 
   const anHourAgo = { retry_count: 0, failed_at: now() - 3600 };
+  /** @type {[place: string, when: string, fields: object, options?: object, error?: Function][]} */
   const POLICIES = [
     ["retry", "its 25th retry is due", { retry: true, retry_count: 23 }],
     ["dead", "its 25th retry fails", { retry: true, retry_count: 24 }],
