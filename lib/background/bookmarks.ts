@@ -4,7 +4,7 @@
  */
 
 import type { Awaitable } from "../base/awaitable.js";
-import { checkJson, isPlain, MAX_DEPTH, MAX_PAYLOAD_BYTES } from "../wire/encode.js";
+import { checkJson, isPlain, MAX_DEPTH, UnsendableError } from "../wire/encode.js";
 import type { Catalog } from "./catalog.js";
 
 const BOOKMARK = "$bookmark";
@@ -17,28 +17,35 @@ type Holder = Record<string, unknown>;
 /** The arguments with a bookmark for each entity. What JSON cannot hold is refused by its place in the call. */
 export function withBookmarks(catalog: Catalog, args: readonly unknown[], callName: string): readonly unknown[] {
   if (!args.some(isObject)) return args;
-  const around: object[] = [];
-  let visits = 0;
+  /** A part that appears many times is copied once. While it is being copied, it stands here as undefined. */
+  const copies = new Map<object, unknown>();
+  let depth = 0;
   let isSuspect = false;
 
   function visit(value: unknown): unknown {
-    if (++visits > MAX_PAYLOAD_BYTES || !isObject(value)) return value;
+    if (!isObject(value)) return value;
     const kind = catalog.kindOf(value);
     if (kind) return { [BOOKMARK]: [kind.type, catalog.idOf(kind, value)] };
-    if (!isCollection(value) || around.length > MAX_DEPTH || around.includes(value)) {
+    if (!isCollection(value) || depth > MAX_DEPTH) {
       isSuspect = true;
       return value;
     }
-    around.push(value);
-    const copy = mapMembers(value, visit);
-    around.pop();
-    return Object.hasOwn(value, BOOKMARK) ? { [BOOKMARK]: copy } : copy;
+    if (copies.has(value)) return copies.get(value) ?? refuseCycle(callName);
+    copies.set(value, undefined);
+    depth++;
+    const members = mapMembers(value, visit);
+    depth--;
+    return copies.set(value, Object.hasOwn(value, BOOKMARK) ? { [BOOKMARK]: members } : members).get(value);
   }
 
   const marked = args.map(visit);
   while (marked.length > 0 && marked.at(-1) === undefined) marked.pop();
   if (isSuspect) checkJson({ args: marked }, () => `Cannot enqueue ${callName}`);
   return marked;
+}
+
+function refuseCycle(callName: string): never {
+  throw new UnsendableError(`Cannot enqueue ${callName}: an argument contains itself. Pass entities or ids instead.`);
 }
 
 /** The arguments with each bookmark loaded: once, however often it appears. `target` is loaded already. */

@@ -4,7 +4,9 @@ import { functionSchema, optionsSchema, validate } from "../base/validate.js";
 import type { JobOptions } from "../job/options.js";
 
 export type EntityId = string | number;
-export type MethodName<T> = { [K in keyof T]: T[K] extends (...args: never[]) => unknown ? K : never }[keyof T] &
+
+/** `=> void`, so that a method which itself uses the service is not asked for its return type. */
+export type MethodName<T> = { [K in keyof T]: T[K] extends (...args: never[]) => void ? K : never }[keyof T] &
   string;
 
 /** A class whose instances travel as bookmarks. M is the methods that can be called in the background. */

@@ -54,7 +54,7 @@ type Arguments<A extends unknown[], K> = { [I in keyof A]: Bookmarked<A[I], K> }
 
 /** Stands for an entity. Calling one of its listed methods records the call. */
 export type Recorder<T, M, K, Mode> = {
-  readonly [P in M & keyof T]: T[P] extends (...args: infer A) => unknown
+  readonly [P in M & keyof T]: T[P] extends (...args: infer A) => void
     ? (...args: Arguments<A, K>) => Mode extends "dispatch" ? Dispatch<Returned<T[P]>> : Promise<Jid | null>
     : never;
 };

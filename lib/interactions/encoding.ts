@@ -53,6 +53,7 @@ export function encodeOrigin({ name, queue, enqueuedAt, parentJid, dueAt, detail
 export function encodeProgress(progress: TaskProgress | undefined): string {
   if (!progress) return "";
   const { startedAt, attempts, durationMs, retryAt, error } = progress;
+  if (startedAt && durationMs !== undefined && !error) return `[${startedAt.getTime()},${attempts},${durationMs}]`;
   return compact([startedAt?.getTime(), attempts, durationMs, retryAt?.getTime(), error?.name, error?.message]);
 }
 

@@ -21,7 +21,7 @@ function redisStore(connection: Connection): InteractionStore {
     saveTasks: (reports) =>
       writeNow(
         connection,
-        reports.map((report) => updateTasks(report.interaction, report.state, report.jid, encodeProgress(report))),
+        reports.map((report) => updateTasks(report.interaction, report.state, encodeProgress(report), report.jid)),
       ),
 
     async list({ key, jid, taskState, since, id, name, user, state, cursor, limit }) {

@@ -49,8 +49,8 @@ export const interactions: Feature = {
     const progress = encodeProgress(progressOf(job, outcome, run));
     return keysOf(mark).map((key) =>
       outcome.kind === "done"
-        ? finishTasks(key, job.jid, progress)
-        : updateTasks(key, STATE_AFTER[outcome.kind], job.jid, progress),
+        ? finishTasks(key, progress, job.jid)
+        : updateTasks(key, STATE_AFTER[outcome.kind], progress, job.jid),
     );
   },
 

@@ -47,7 +47,8 @@ export abstract class Trail implements PushWitness {
   enter(scope: Scope): Scope {
     const { pushHooks = [], trail } = scope;
     const others = trail ? pushHooks.filter((hook) => hook !== trail.#hook) : pushHooks;
-    return { ...scope, interaction: this, trail: this, pushHooks: [...others, this.#hook] };
+    // A spread that adds fields would cost more than all the rest of a quick job.
+    return Object.assign({}, scope, { interaction: this, trail: this, pushHooks: [...others, this.#hook] });
   }
 
   /** The jobs of a loop or a bulk differ only in their jids, and share one write. */

@@ -156,9 +156,9 @@ describe("an interaction's tasks", () => {
   it("ignore word of a run that comes after its outcome", async () => {
     const key = await record("late", () => sidekiq.push({ class: "Noop", args: [], jid: "j" }));
     const write = (...args) => writeNow(configuredClient().connection, [updateTasks(key, ...args)]);
-    await write("done", "j", "[1000,1,5]");
-    await write("done", "j", "[1000,1,5]");
-    await write("running", "j", "[1001,1]");
+    await write("done", "[1000,1,5]", "j");
+    await write("done", "[1000,1,5]", "j");
+    await write("running", "[1001,1]", "j");
     assert.deepEqual(
       (await tasksOf(key)).map(({ state }) => state),
       ["done"],

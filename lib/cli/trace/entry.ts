@@ -22,6 +22,8 @@ type Fields = Partial<Record<string, unknown>>;
 
 const TIMESTAMP = /\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?/g;
 const SIDEKIQ = /\bpid=\d+ tid=\w+/;
+const LEVEL_FIRST = /(?:DEBUG|INFO|WARN|ERROR|FATAL) +(?:\S+Z )?$/;
+const LEVEL_LAST = / (?:DEBUG|INFO|WARN|ERROR|FATAL):/;
 const READABLE = /(?:^|\s)(\d\d:\d\d:\d\d\.\d{3}) (?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL)\b/;
 const PAIR = / (request_id|jid|parent_jid|job_id)=("(?:[^"\\]|\\.)*"|\S+)/g;
 const TAG = /\[([^[\]\s]+)\](?= |$)/g;
@@ -36,16 +38,17 @@ export function readEntry(line: string): Entry {
     [sidekiq?.index, readable?.index, brace].every((other = -1) => other < 0 || at <= other);
 
   const json = isFirst(brace) ? parse(line.slice(brace)) : undefined;
-  // A message can hold JSON too, so an object that has none of our fields is not taken for the line.
+  // Behind a prefix, JSON with no message in it is itself some other log's message.
   if (json && (brace === 0 || "msg" in json)) return fromJson(json);
   if (isFirst(sidekiq?.index)) return fromSidekiq(line, sidekiq!);
   if (readable) return { ...idsOf(pairsIn(line)), clock: readable[1], time: timeIn(line.slice(0, readable.index)) };
   return { requestIds: Array.from(line.matchAll(TAG), ([, tag]) => tag!), time: timeIn(line.slice(0, 100)) };
 }
 
-/** A line of a stack trace or backtrace, which belongs to the line before it. */
-export function isContinuation(line: string): boolean {
-  return /^\s+\S|:\d+:in [`']/.test(line) && !SIDEKIQ.test(line) && !READABLE.test(line) && !line.endsWith("}");
+/** Whether it belongs to the line before it, as a stack trace does. Sidekiq's report of an error can hold any text. */
+export function isContinuation(line: string, { time, clock, thread }: Entry, before: Entry): boolean {
+  if (time !== undefined || clock !== undefined || thread !== undefined) return false;
+  return /^\s|:\d+:in [`']/.test(line) || (before.thread !== undefined && before.jid === undefined);
 }
 
 function fromJson(line: Fields): Entry {
@@ -58,15 +61,13 @@ function fromJson(line: Fields): Entry {
   };
 }
 
-/** Its context stands between the thread and the first colon that a space follows. */
+/** Its context ends at the level, or in Sidekiq 8, where the level comes first, at a colon. */
 function fromSidekiq(line: string, thread: RegExpExecArray): Entry {
-  const rest = line.slice(thread.index + thread[0].length);
-  // A tag's value may hold such a colon too, but then the context goes on to the level, where there is one.
-  const end = / (?:DEBUG|INFO|WARN|ERROR|FATAL): /.exec(rest) ?? /: |:$/.exec(rest);
-  const hasContext = !rest.startsWith(":");
+  const [head, rest] = [line.slice(0, thread.index), line.slice(thread.index + thread[0].length)];
+  const end = LEVEL_FIRST.test(head.slice(-40)) ? /:(?: |$)/ : LEVEL_LAST;
   return {
-    ...idsOf(pairsIn(hasContext ? rest.slice(0, end?.index) : "")),
-    time: timeIn(line.slice(0, thread.index)),
+    ...idsOf(pairsIn(rest.split(end, 1)[0]!)),
+    time: timeIn(head),
     thread: thread[0],
     isFailure: line.endsWith(": fail"),
   };

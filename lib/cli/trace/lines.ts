@@ -10,6 +10,7 @@ const DAY_MS = 24 * 60 * 60 * 1000;
 
 interface Item {
   readonly time: number;
+  readonly entry: Entry;
   /** A line, and those that continue it. */
   readonly lines: string[];
 }
@@ -55,14 +56,14 @@ async function* itemsOf(family: Family, file: LogFile): AsyncGenerator<Item> {
     for (const raw of lines) {
       if (raw === "" || !(open || failedThreads.size > 0 || family.mayOwn(raw))) continue;
       const line = plain(raw);
-      if (open && isContinuation(line)) {
+      const entry = readEntry(line);
+      if (open && isContinuation(line, entry, open.entry)) {
         open.lines.push(line);
         continue;
       }
       if (open) yield open;
-      const entry = readEntry(line);
       // A line without a time stays behind the one before it.
-      open = belongs(entry) ? { time: (time = timeOf(entry, time)), lines: [line] } : undefined;
+      open = belongs(entry) ? { time: (time = timeOf(entry, time)), entry, lines: [line] } : undefined;
     }
   }
   if (open) yield open;

@@ -14,7 +14,7 @@ export const keys = {
 
 /** What follows a record's name in the names of its other keys. */
 export const parts = {
-  /** Hash: five lines for each jid, which are its state, path, origin, first start and progress. */
+  /** Hash: for each jid, a line each for its path, origin, state, first start and progress. */
   tasks: ":tasks",
   /** Sorted set: "PATH JID". A task's path is its parent's and then its own number, so they sort as a tree. */
   tree: ":tree",

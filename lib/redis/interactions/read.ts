@@ -75,7 +75,7 @@ const TASKS = script(
   local tasks, low, high, found = record .. '${parts.tasks}', '-', '+', {}
   if state ~= '' and tonumber(redis.call('HGET', record, state) or 0) <= 0 then return { found, false } end
   if under ~= '' then
-    local path = string.match(redis.call('HGET', tasks, under) or '', '\\n(%x+)')
+    local path = string.match(redis.call('HGET', tasks, under) or '', '%x+')
     if not path then return { found, false } end
     low, high = '[' .. path, '(' .. path .. 'g'
   end
@@ -86,7 +86,7 @@ const TASKS = script(
   local jids = {}
   for index, member in ipairs(stretch) do jids[index] = string.match(member, ' (.*)') end
   for index, task in ipairs(redis.call('HMGET', tasks, unpack(jids))) do
-    if task and (state == '' or string.match(task, '%a+') == state) then found[#found + 1] = { stretch[index], task } end
+    if task and (state == '' or (string.match(task, '\\n(%a+)\\n') or 'queued') == state) then found[#found + 1] = { stretch[index], task } end
     if #found == wanted then break end
   end
   return { found, stretch[most] or false }`,
@@ -111,7 +111,7 @@ export function readTaskRows(
   const part = FAILED_STATES.includes(filter.state ?? "") ? parts.failed : parts.tree;
   const args = [key, part, filter.state ?? "", filter.under ?? ""];
   return collect(connection, TASKS, args, paging, (member, task: string) => {
-    const [state, path, origin, firstStart, progress] = task.split("\n") as [string, string, string, string, string];
+    const [path = "", origin = "", state = "queued", firstStart = "", progress = ""] = task.split("\n");
     return {
       jid: member.slice(path.length + 1),
       state,

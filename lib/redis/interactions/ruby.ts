@@ -7,4 +7,4 @@ function alone({ routine }: Effect): string {
 }
 
 export const RUBY_ADD_TASKS = alone(addTasks("", "", "", ""));
-export const RUBY_UPDATE_TASKS = alone(updateTasks("", ""));
+export const RUBY_UPDATE_TASKS = alone(updateTasks("", "", ""));

@@ -8,6 +8,9 @@ import { FAILED_STATES, keys, parts, PATH_STEP } from "./keys.js";
 /** A job that keeps enqueueing its successor would otherwise make paths without end. Deeper tasks stand at this depth. */
 const DEEPEST = 20;
 
+/** Ends a task that has only been queued, and so has only its first two lines. No other ends with it, and JSON ignores it. */
+const AT_REST = " ";
+
 export const addTasks = defineEffect<[key: string, parent: string, state: string, origin: string, ...jids: string[]]>(
   "key, parent, state, origin, ...",
   `local record, jids = '${keys.record}' .. key, { ... }
@@ -16,8 +19,9 @@ export const addTasks = defineEffect<[key: string, parent: string, state: string
   if not most then return end
 
   local known = redis.call('HMGET', tasks, parent, ...)
-  local stem = known[1] and string.sub(string.match(known[1], '\\n(%x+)'), 1, ${DEEPEST * PATH_STEP}) or ''
+  local stem = known[1] and string.sub(string.match(known[1], '%x+'), 1, ${DEEPEST * PATH_STEP}) or ''
   local before = redis.call('HLEN', tasks)
+  local rest = '\\n' .. origin .. (state == 'queued' and '${AT_REST}' or '\\n' .. state .. '\\n\\n')
   local count, omitted, fields, members, seen = 0, 0, {}, {}, {}
   for index, jid in ipairs(jids) do
     if known[index + 1] or seen[jid] then -- pushed again under the same jid
@@ -25,7 +29,7 @@ export const addTasks = defineEffect<[key: string, parent: string, state: string
     else
       local path = stem .. string.format('%0${PATH_STEP}x', before + count)
       count, seen[jid] = count + 1, true
-      fields[2 * count - 1], fields[2 * count] = jid, state .. '\\n' .. path .. '\\n' .. origin .. '\\n\\n'
+      fields[2 * count - 1], fields[2 * count] = jid, path .. rest
       members[2 * count - 1], members[2 * count] = '0', path .. ' ' .. jid
     end
   end
@@ -55,47 +59,44 @@ export const addTasks = defineEffect<[key: string, parent: string, state: string
 );
 
 /**
- * Takes a jid and its progress for each task. Progress is a JSON array that starts with the time that the run began.
- * Where it starts with null there was no run, and an empty one leaves the last progress in place.
+ * Progress is a JSON array that starts with the time that the run began, or with null where there was no run.
+ * An empty text leaves the last progress in place.
  */
-export const updateTasks = defineEffect<[key: string, state: string, ...jidsAndProgress: string[]]>(
-  "key, state, ...",
-  `local record, given, jids = '${keys.record}' .. key, { ... }, {}
-  local tasks = record .. '${parts.tasks}'
-  for index = 1, #given / 2 do jids[index] = given[2 * index - 1] end
+export const updateTasks = defineEffect<[key: string, state: string, progress: string, ...jids: string[]]>(
+  "key, state, progress, ...",
+  `local record, jids = '${keys.record}' .. key, { ... }
+  local tasks, start = record .. '${parts.tasks}', tonumber(string.match(progress, '^%[(%d+)'))
 
-  local is_failure = ${FAILED_STATES.map((state) => `state == '${state}'`).join(" or ")}
-  local count, fields, failed, left = 0, {}, {}, {}
-  for index, task in ipairs(redis.call('HMGET', tasks, unpack(jids))) do
-    if task then
-      local was, fixed, first, last = string.match(task, '^(%a+)(\\n[^\\n]*\\n[^\\n]*\\n)(%d*)\\n(.*)')
-      local progress = given[2 * index]
-      local last_start = last ~= '' and string.match(last, '^%[(%d+)')
-      -- Word that a run is under way travels apart from its outcome, and can arrive after it. Each rounds the start itself.
-      local is_stale = state == 'running' and last_start and last_start + 2 >= tonumber(string.match(progress, '%d+'))
-      if not is_stale then
-        if first == '' and last_start then first = last_start end
-        count, left[was] = count + 1, (left[was] or 0) + 1
-        fields[2 * count - 1], fields[2 * count] = jids[index], state .. fixed .. first .. '\\n' .. (progress == '' and last or progress)
-        if is_failure then failed[2 * count - 1], failed[2 * count] = '0', string.match(fixed, '%x+') .. ' ' .. jids[index] end
-      end
-    end
+  local function follow(task)
+    local fixed, was, first, last = string.match(task, '^(%x+\\n[^\\n]*)\\n(%a+)\\n(%d*)\\n(.*)')
+    local last_start = string.match(last, '^%[(%d+)')
+    -- Word that a run is under way travels apart from its outcome, and can arrive after it. Each rounds the start itself.
+    if state == 'running' and last_start and last_start + 2 >= start then return end
+    return was, table.concat({ fixed, state, first ~= '' and first or last_start or '', progress ~= '' and progress or last }, '\\n')
   end
-  if count == 0 or redis.call('EXISTS', record) == 0 then return end
+
+  local size, fields, left, ending = 0, {}, {}, '\\n' .. state .. '\\n\\n' .. progress
+  for index, task in ipairs(redis.call('HMGET', tasks, ...)) do
+    local was, updated
+    -- Most tasks are only queued, and are spared the parsing.
+    if task and string.byte(task, -1) == ${AT_REST.charCodeAt(0)} then was, updated = 'queued', task .. ending
+    elseif task then was, updated = follow(task) end
+    if was then fields[size + 1], fields[size + 2], size, left[was] = jids[index], updated, size + 2, (left[was] or 0) + 1 end
+  end
+  if size == 0 or redis.call('EXISTS', record) == 0 then return end
 
   redis.call('HSET', tasks, unpack(fields))
-  redis.call('HINCRBY', record, state, count)
-  for was, number in pairs(left) do redis.call('HINCRBY', record, was, -number) end
-  if is_failure then
-    redis.call('ZADD', record .. '${parts.failed}', unpack(failed))
-    redis.call('PEXPIREAT', record .. '${parts.failed}', string.format('%d', redis.call('PEXPIRETIME', record)))
-  end`,
+  redis.call('HINCRBY', record, state, size / 2)
+  for was, count in pairs(left) do redis.call('HINCRBY', record, was, -count) end
+  if not (${FAILED_STATES.map((state) => `state == '${state}'`).join(" or ")}) then return end
+  for at = 1, size, 2 do redis.call('ZADD', record .. '${parts.failed}', 0, string.match(fields[at + 1], '%x+') .. ' ' .. fields[at]) end
+  redis.call('PEXPIREAT', record .. '${parts.failed}', string.format('%d', redis.call('PEXPIRETIME', record)))`,
 );
 
-/** "Done" is a task's last word, so it can be said twice, and those of one exchange can share a write. */
-export function finishTasks(key: string, jid: string, progress: string): Effect {
-  const { routine, args } = updateTasks(key, "done", jid, progress);
-  return { routine, args, shares: 2 };
+/** "Done" is a task's last word, so it can be said twice, and quick jobs that end together can share a write. */
+export function finishTasks(key: string, progress: string, jid: string): Effect {
+  const { routine, args } = updateTasks(key, "done", progress, jid);
+  return { routine, args, shares: 3 };
 }
 
 const WRITE = new Carrier("adds", "apply_all(take_effects(), {}) return 1");
