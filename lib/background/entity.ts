@@ -6,8 +6,7 @@ import type { JobOptions } from "../job/options.js";
 export type EntityId = string | number;
 
 /** `=> void`, so that a method which itself uses the service is not asked for its return type. */
-export type MethodName<T> = { [K in keyof T]: T[K] extends (...args: never[]) => void ? K : never }[keyof T] &
-  string;
+export type MethodName<T> = { [K in keyof T]: T[K] extends (...args: never[]) => void ? K : never }[keyof T] & string;
 
 /** A class whose instances travel as bookmarks. M is the methods that can be called in the background. */
 export interface Entity<T = unknown, M extends string = string> {

@@ -27,9 +27,15 @@ export interface Effect {
 /** Joins the lists of effects that share their first arguments. */
 export function merge(effects: readonly Effect[]): Effect[] {
   const merged = new Map<string, { routine: Routine; args: Arg[] }>();
-  for (const { routine, args, shares } of effects) {
-    const name = `${routine.id} ${args.slice(0, shares).join(" ")}`;
-    if (!merged.get(name)?.args.push(...args.slice(shares))) merged.set(name, { routine, args: [...args] });
+  let last: { routine: Routine; args: Arg[] } | undefined;
+  for (const { routine, args, shares = 0 } of effects) {
+    // Neighbours mostly agree, which saves making a name.
+    if (last?.routine !== routine || args.some((arg, index) => index < shares && arg !== last!.args[index])) {
+      const name = `${routine.id} ${args.slice(0, shares).join(" ")}`;
+      last = merged.get(name) ?? { routine, args: args.slice(0, shares) };
+      merged.set(name, last);
+    }
+    for (let index = shares; index < args.length; index++) last.args.push(args[index]!);
   }
   return [...merged.values()];
 }

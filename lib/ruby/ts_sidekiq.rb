@@ -397,7 +397,7 @@ module TsSidekiq
     private
 
     def update(state, progress)
-      keys.each { |key| Sidekiq.redis { |redis| redis.call("EVAL", UPDATE, 0, key, state, @job["jid"], progress) } }
+      keys.each { |key| Sidekiq.redis { |redis| redis.call("EVAL", UPDATE, 0, key, state, progress, @job["jid"]) } }
     rescue => error
       Sidekiq.logger.warn("an interaction was not fully recorded: #{error.message}")
     end

@@ -57,10 +57,16 @@ describe("background calls", () => {
     const { background, Customer, Invoice, calls, finds } = shop();
     await serve({ jobs: { background } });
     const [customer, invoice] = [new Customer(7), new Invoice("7")];
-    await background.dispatch(customer).submit({ lines: [{ invoice }, invoice], customer }, float(1)).wait();
+    await background
+      .dispatch(customer)
+      .submit({ lines: [{ invoice }, invoice], customer }, float(1))
+      .wait();
     const [{ target, args }] = calls;
     const loaded = new Invoice("7", "database");
-    assert.deepEqual([target, args], [new Customer(7, "database"), [{ lines: [{ invoice: loaded }, loaded], customer: target }, 1]]);
+    assert.deepEqual(
+      [target, args],
+      [new Customer(7, "database"), [{ lines: [{ invoice: loaded }, loaded], customer: target }, 1]],
+    );
     assert(args[0].customer === target && args[0].lines[0].invoice === args[0].lines[1]);
     assert.deepEqual(finds, [7, "7"]);
   });
@@ -75,15 +81,27 @@ describe("background calls", () => {
   it("keep a subclass's own type, and its base class's methods", async () => {
     const { background, Customer, Vip, calls } = shop();
     await serve({ jobs: [background] });
-    await background.dispatch(new Vip(1)).submit(new (class extends Customer {})(2)).wait();
+    await background
+      .dispatch(new Vip(1))
+      .submit(new (class extends Customer {})(2))
+      .wait();
     assert.deepEqual(calls, [{ target: new Vip(1, "database"), args: [new Customer(2, "database")] }]);
   });
 
   it("take options from the service, the method and the call", async () => {
-    const { background, Customer } = shop({ name: "Shop", queue: "shop", retry: 3 }, { submit: { retry: 1 }, total: true });
+    const { background, Customer } = shop(
+      { name: "Shop", queue: "shop", retry: 3 },
+      { submit: { retry: 1 }, total: true },
+    );
     await background(new Customer(1)).submit();
     await background(new Customer(1), { queue: "low" }).total();
-    assert.deepEqual([await queued("shop"), await queued("low")].map((job) => [job.class, job.retry]), [["Shop", 1], ["Shop", 3]]);
+    assert.deepEqual(
+      [await queued("shop"), await queued("low")].map((job) => [job.class, job.retry]),
+      [
+        ["Shop", 1],
+        ["Shop", 3],
+      ],
+    );
 
     const at = new Date(Date.now() + 7_200_000);
     await background(new Customer(1), { in: "1h" }).submit();
@@ -113,7 +131,10 @@ describe("background calls", () => {
       const { background, Customer, deleted } = shop();
       deleted.add(7);
       await serve({ jobs: [background] });
-      await assert.rejects(background.dispatch(new Customer(7)).total().wait(), /EntityNotFoundError.*Customer 7 does not exist/);
+      await assert.rejects(
+        background.dispatch(new Customer(7)).total().wait(),
+        /EntityNotFoundError.*Customer 7 does not exist/,
+      );
     });
 
     it("obey the user's retryIn", async () => {
@@ -136,9 +157,15 @@ describe("background calls", () => {
       ["Customer#submit", 1, { $bookmark: ["Invoise", 2] }],
       ["Customer#submit", 1, { $bookmark: ["Invoice", [2]] }],
     ];
-    for (const [index, args] of payloads.entries()) await pushRaw(redis, { class: "Background", args, jid: `j${index}`, retry: 0 });
-    const dead = (await waitForEntries(redis, "dead", 5)).map(({ job }) => job).toSorted((one, other) => one.jid.localeCompare(other.jid));
-    assert.deepEqual(dead.map((job) => job.error_class), ["UndeclaredMethodError", "UndeclaredMethodError", "FatalJobError", "TypeError", "FatalJobError"]);
+    for (const [index, args] of payloads.entries())
+      await pushRaw(redis, { class: "Background", args, jid: `j${index}`, retry: 0 });
+    const dead = (await waitForEntries(redis, "dead", 5))
+      .map(({ job }) => job)
+      .toSorted((one, other) => one.jid.localeCompare(other.jid));
+    assert.deepEqual(
+      dead.map((job) => job.error_class),
+      ["UndeclaredMethodError", "UndeclaredMethodError", "FatalJobError", "TypeError", "FatalJobError"],
+    );
     assert.match(dead[3].error_message, /no entity named "Invoise". Did you mean "Invoice"/);
     assert.deepEqual([calls, finds], [[], [1, 1]]);
   });
@@ -150,11 +177,23 @@ describe("background calls", () => {
     cycle.one = cycle.other = cycle;
     assert.throws(() => customer.sumbit(), /Customer#sumbit cannot be called in the background. Did you mean "submit"/);
     assert.throws(() => customer.destroy(), /Add it to the "methods"/);
-    assert.throws(() => background({ id: 1 }), /one of its entities \(Customer, Vip, Invoice\), but got an instance of Object/);
+    assert.throws(
+      () => background({ id: 1 }),
+      /one of its entities \(Customer, Vip, Invoice\), but got an instance of Object/,
+    );
     assert.throws(() => background(undefined), /but got undefined/);
-    await assert.rejects(background(new Customer()).submit(), /Cannot bookmark this Customer: its id is undefined. Save it first/);
-    await assert.rejects(background.dispatch(new Customer(1)).submit(new Invoice(1n)).wait(), /as a string or a number/);
-    await assert.rejects(customer.submit(1, { when: new Date() }), /Cannot enqueue Customer#submit: args\[1\].when is a Date/);
+    await assert.rejects(
+      background(new Customer()).submit(),
+      /Cannot bookmark this Customer: its id is undefined. Save it first/,
+    );
+    await assert.rejects(
+      background.dispatch(new Customer(1)).submit(new Invoice(1n)).wait(),
+      /as a string or a number/,
+    );
+    await assert.rejects(
+      customer.submit(1, { when: new Date() }),
+      /Cannot enqueue Customer#submit: args\[1\].when is a Date/,
+    );
     await assert.rejects(customer.submit(cycle), /an argument contains itself/);
     const endless = Array.from({ length: 60 }).reduce((inner) => [inner, inner], new Invoice(1));
     await assert.rejects(customer.submit(endless), /larger than the limit/);
@@ -167,9 +206,18 @@ describe("background calls", () => {
     assert.throws(() => entity(Customer, { id: () => 1 }), /entity\(Customer\): "find" is required/);
     assert.throws(() => entity(undefined, {}), /the first argument is a class/);
     assert.throws(() => backgroundService({ Customer: one }), /takes a function that gives the entities/);
-    await assert.rejects(serve({ jobs: [backgroundService(() => ({ Customer }))] }), /Customer must be made with entity/);
-    await assert.rejects(serve({ jobs: [backgroundService(() => ({ A: one, B: one }))] }), /A and B are the same class/);
-    await assert.rejects(serve({ jobs: [backgroundService(() => ({ A: one }))] }), /method A#submit: "retries" is not an option/);
+    await assert.rejects(
+      serve({ jobs: [backgroundService(() => ({ Customer }))] }),
+      /Customer must be made with entity/,
+    );
+    await assert.rejects(
+      serve({ jobs: [backgroundService(() => ({ A: one, B: one }))] }),
+      /A and B are the same class/,
+    );
+    await assert.rejects(
+      serve({ jobs: [backgroundService(() => ({ A: one }))] }),
+      /method A#submit: "retries" is not an option/,
+    );
     await assert.rejects(serve({ jobs: [shop().background, shop().background] }), /Two jobs are named "Background"/);
   });
 
@@ -211,7 +259,9 @@ describe("background calls", () => {
         return new Item();
       };
       let next = 0;
-      const background = backgroundService(() => ({ Item: entity(Item, { methods: ["merge"], id: () => next++, find }) }));
+      const background = backgroundService(() => ({
+        Item: entity(Item, { methods: ["merge"], id: () => next++, find }),
+      }));
       await background(new Item()).merge(Array.from({ length: 20_000 }, () => new Item()));
       assert.deepEqual([count, most], [20_000, 25]);
     });
@@ -220,7 +270,10 @@ describe("background calls", () => {
       const { background, Customer, calls } = shop();
       testing.fake();
       await background(new Customer(1)).submit();
-      assert.deepEqual(testing.jobs(background).map(({ args }) => args), [["Customer#submit", 1]]);
+      assert.deepEqual(
+        testing.jobs(background).map(({ args }) => args),
+        [["Customer#submit", 1]],
+      );
       assert.deepEqual([await testing.drain(background), calls.length], [1, 1]);
     });
   });

@@ -20,7 +20,8 @@ describe("ts-sidekiq trace", () => {
 
   async function trace(id, files = {}, { flags = [], ...options } = {}) {
     const dir = await tempDir();
-    for (const [name, lines] of Object.entries(files)) await writeFile(join(dir, name), Array.isArray(lines) ? lines.join("\n") : lines);
+    for (const [name, lines] of Object.entries(files))
+      await writeFile(join(dir, name), Array.isArray(lines) ? lines.join("\n") : lines);
     const paths = Object.keys(files).map((name) => join(dir, name));
     const result = await runCli(redis, ["trace", id, ...paths, ...flags], { env: { TZ: "UTC" }, ...options });
     return { code: result.code, stderr: result.stderr, lines: linesOf(result.stdout) };
@@ -30,14 +31,20 @@ describe("ts-sidekiq trace", () => {
     const Child = defineJob("Child", () => Promise.reject(new Error("no\n\u001b[2Jway")), { retry: 0 });
     const Parent = defineJob("Parent", () => Child.performAsync());
     const run = (action) =>
-      withLogContext({ request_id: "r-1" }, () => interaction("checkout", { user: "ann" }, () => action().then(() => currentInteraction().key)));
+      withLogContext({ request_id: "r-1" }, () =>
+        interaction("checkout", { user: "ann" }, () => action().then(() => currentInteraction().key)),
+      );
 
     it("prints the tree under a request id or a jid", async () => {
       await serve({ jobs: [Parent, Child] });
       const key = await run(() => Parent.performBulk([[], []]));
       await reaches(key, { done: 2, dead: 2 });
       const jids = (await tasksOf(key)).map(({ jid }) => jid);
-      const [whole, part, dead] = await Promise.all([trace("r-1"), trace(jids[2]), trace(key, {}, { flags: ["--state", "dead"] })]);
+      const [whole, part, dead] = await Promise.all([
+        trace("r-1"),
+        trace(jids[2]),
+        trace(key, {}, { flags: ["--state", "dead"] }),
+      ]);
 
       assert.match(whole.lines[0], /^checkout {2}by ann {2}done {2}in /);
       assert.equal(whole.lines[2], "4 jobs: 2 done, 2 dead");
@@ -66,7 +73,10 @@ describe("ts-sidekiq trace", () => {
 
   describe("from logs alone", () => {
     const iso = (second) => at(second).toISOString();
-    const readable = (clock, fields) => toReadable({ level: 30, ...fields }).replace(/\d\d:\d\d:\d\d\.\d+/, clock).trimEnd();
+    const readable = (clock, fields) =>
+      toReadable({ level: 30, ...fields })
+        .replace(/\d\d:\d\d:\d\d\.\d+/, clock)
+        .trimEnd();
 
     it("merges every format by time, and takes no line that only looks related", async () => {
       const wanted = [
@@ -84,10 +94,20 @@ describe("ts-sidekiq trace", () => {
       ].map((line) => line.replaceAll(/\p{Cc}\[\d+m/gu, ""));
       const files = {
         "rails.log": [wanted[0], `[r-10] Started GET "/r-1"`],
-        "node.log": [wanted[10], wanted[1], ours(2, { request_id: "r-10", msg: "jid=a request_id=r-1" }), "{oops r-1", wanted[7]],
+        "node.log": [
+          wanted[10],
+          wanted[1],
+          ours(2, { request_id: "r-10", msg: "jid=a request_id=r-1" }),
+          "{oops r-1",
+          wanted[7],
+        ],
         "six.log": `\uFEFF${[wanted[2], wanted[3], `${iso(2)} pid=1 tid=x class=Mail jid=q INFO: saw jid=a`].join("\r\n")}\r\n`,
         "json.log.gz": gzipSync(wanted[4]),
-        "eight.log": [wanted[5].replace("INFO ", "\u001b[1;34mINFO \u001b[0m"), wanted[6], `INFO ${iso(6)} pid=3 tid=z jid=q: saw request_id=r-1 INFO: x`],
+        "eight.log": [
+          wanted[5].replace("INFO ", "\u001b[1;34mINFO \u001b[0m"),
+          wanted[6],
+          `INFO ${iso(6)} pid=3 tid=z jid=q: saw request_id=r-1 INFO: x`,
+        ],
         "terminal.log": [wanted[8], wanted[9], readable("00:00:02.000", { msg: "fail", jid: "q" }), "    Error: other"],
       };
       assert.deepEqual(await trace("r-1", files), { code: 0, stderr: "", lines: wanted });
@@ -95,27 +115,48 @@ describe("ts-sidekiq trace", () => {
 
     it("keeps the error that Sidekiq logs after a failure, without a jid", async () => {
       const line = (tid, rest) => `${iso(0)} pid=1 tid=${tid} ${rest}`;
-      const wanted = [line("x", "jid=a INFO: fail"), line("x", "WARN: ArgumentError: boom"), "raise ArgumentError", "app.rb:3:in `perform'"];
-      const log = [wanted[0], line("y", "WARN: another thread"), ...wanted.slice(1), line("x", "jid=q INFO: start"), line("x", "WARN: later")];
+      const wanted = [
+        line("x", "jid=a INFO: fail"),
+        line("x", "WARN: ArgumentError: boom"),
+        "raise ArgumentError",
+        "app.rb:3:in `perform'",
+      ];
+      const log = [
+        wanted[0],
+        line("y", "WARN: another thread"),
+        ...wanted.slice(1),
+        line("x", "jid=q INFO: start"),
+        line("x", "WARN: later"),
+      ];
       assert.deepEqual((await trace("a", { log })).lines, wanted);
     });
 
     it("follows a jid's descendants back and forth between files", async () => {
-      const chain = Array.from({ length: 2_000 }, (_, n) => ours(n, { jid: `j${n}`, parent_jid: `j${n - 1}`, msg: "start" }));
+      const chain = Array.from({ length: 2_000 }, (_, n) =>
+        ours(n, { jid: `j${n}`, parent_jid: `j${n - 1}`, msg: "start" }),
+      );
       const files = { even: chain.filter((_, n) => n % 2 === 0), odd: chain.filter((_, n) => n % 2 === 1) };
       assert.deepEqual((await trace("j5", files)).lines, chain.slice(5));
     });
 
     it("takes an id as text, whatever it holds", async () => {
       const id = 'r "1" (.*é';
-      const log = [ours(0, { request_id: id }), readable("23:59:51.000", { request_id: id }), ours(2, { request_id: "r" })];
+      const log = [
+        ours(0, { request_id: id }),
+        readable("23:59:51.000", { request_id: id }),
+        ours(2, { request_id: "r" }),
+      ];
       assert.equal((await trace(id, { log })).lines.length, 2);
     });
 
     it("reads a pipe, and goes on without Redis", async () => {
       await redis.stop();
       const line = ours(0, { jid: "a" });
-      const { code, lines, stderr } = await trace("a", {}, { flags: ["/dev/stdin"], input: `${line}\n${ours(1, { jid: "b" })}\n` });
+      const { code, lines, stderr } = await trace(
+        "a",
+        {},
+        { flags: ["/dev/stdin"], input: `${line}\n${ours(1, { jid: "b" })}\n` },
+      );
       assert.deepEqual([code, lines], [0, [line]]);
       assert.match(stderr, /going by the logs alone. Cannot connect to Redis/);
     });

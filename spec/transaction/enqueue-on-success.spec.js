@@ -20,7 +20,8 @@ function failing(action) {
 
 describe("enqueueOnSuccess", () => {
   const redis = useRedis();
-  const jobs = async () => (await redis.client.lRange("queue:default", 0, -1)).toReversed().map((text) => JSON.parse(text));
+  const jobs = async () =>
+    (await redis.client.lRange("queue:default", 0, -1)).toReversed().map((text) => JSON.parse(text));
   const values = async () => (await jobs()).map(({ args }) => args[0]);
 
   it("holds every kind of push until its function resolves, and keeps their order", async () => {
@@ -34,14 +35,23 @@ describe("enqueueOnSuccess", () => {
       return [first, ...bulk, last];
     });
     const pushed = await jobs();
-    assert.deepEqual(pushed.map(({ jid }) => jid), jids);
+    assert.deepEqual(
+      pushed.map(({ jid }) => jid),
+      jids,
+    );
     assert.deepEqual([pushed[0].request_id, await redis.client.zCard("schedule")], ["r-1", 1]);
   });
 
   it("drops them if it throws, and leaves the pushes of others alone", async () => {
     const held = gate();
-    await Promise.all([failing(() => Echo.performAsync("in").then(() => held)), Echo.performAsync("out").then(held.resolve)]);
-    await assert.rejects(enqueueOnSuccess(() => void Echo.performAsync("in") || assert.fail("at once")), /at once/);
+    await Promise.all([
+      failing(() => Echo.performAsync("in").then(() => held)),
+      Echo.performAsync("out").then(held.resolve),
+    ]);
+    await assert.rejects(
+      enqueueOnSuccess(() => [Echo.performAsync("in"), assert.fail("at once")]),
+      /at once/,
+    );
     assert.deepEqual(await values(), ["out"]);
   });
 
@@ -62,7 +72,10 @@ describe("enqueueOnSuccess", () => {
   it("holds what a lazy thenable pushes", async () => {
     // oxlint-disable-next-line unicorn/no-thenable
     const lazy = { then: (_, reject) => Echo.performAsync(1).then(() => reject(ROLLBACK)) };
-    await assert.rejects(enqueueOnSuccess(() => lazy), ROLLBACK);
+    await assert.rejects(
+      enqueueOnSuccess(() => lazy),
+      ROLLBACK,
+    );
     assert.deepEqual(await values(), []);
   });
 
@@ -104,12 +117,18 @@ describe("enqueueOnSuccess", () => {
     }).catch((thrown) => thrown);
     assert(error instanceof ReleaseError);
     assert.match(error.message, /succeeded, but Redis did not confirm 1 of its 2 jobs/);
-    assert.deepEqual([error.value, error.errors.map(({ jid, mayHaveBeenPushed }) => [jid, mayHaveBeenPushed])], ["order 7", [[run.jid, false]]]);
+    assert.deepEqual(
+      [error.value, error.errors.map(({ jid, mayHaveBeenPushed }) => [jid, mayHaveBeenPushed])],
+      ["order 7", [[run.jid, false]]],
+    );
     await assert.rejects(run.wait(), { name: "PushError" });
 
     await redis.client.del("queue:broken");
     assert.deepEqual([await error.retry(), await error.retry()], ["order 7", "order 7"]);
-    assert.deepEqual([await values(), await redis.client.lLen("queue:broken"), (await run.status()).state], [[1], 1, "queued"]);
+    assert.deepEqual(
+      [await values(), await redis.client.lLen("queue:broken"), (await run.status()).state],
+      [[1], 1, "queued"],
+    );
   });
 
   it("outlasts a Redis that is down at release", async () => {
@@ -117,7 +136,7 @@ describe("enqueueOnSuccess", () => {
     const error = await enqueueOnSuccess(() => Echo.performBulk([[1], [2]])).catch((thrown) => thrown);
     assert.equal(error.errors.length, 2);
     await redis.restart();
-    await eventually(() => (error.latest ?? error).retry().catch((again) => void (error.latest = again) ?? false));
+    await error.retry();
     assert.deepEqual(await values(), [1, 2]);
   });
 
@@ -199,7 +218,10 @@ describe("enqueueOnSuccess", () => {
     testing.fake();
     await enqueueOnSuccess(() => Echo.performAsync(1).then(() => assert.deepEqual(testing.jobs(), [])));
     await failing(() => Echo.performAsync(2));
-    assert.deepEqual(testing.jobs().map(({ args }) => args), [[1]]);
+    assert.deepEqual(
+      testing.jobs().map(({ args }) => args),
+      [[1]],
+    );
 
     const events = [];
     const Step = defineJob("Step", async (name) => {
@@ -209,7 +231,10 @@ describe("enqueueOnSuccess", () => {
       if (name === "b") throw new RangeError("b failed");
     });
     testing.inline();
-    await assert.rejects(enqueueOnSuccess(() => Step.performBulk([["a"], ["b"]]).then(() => events.push("commit"))), RangeError);
+    await assert.rejects(
+      enqueueOnSuccess(() => Step.performBulk([["a"], ["b"]]).then(() => events.push("commit"))),
+      RangeError,
+    );
     assert.deepEqual(events, ["commit", "start a", "end a", "start b", "end b"]);
   });
 });

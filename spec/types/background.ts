@@ -53,7 +53,10 @@ const background = backgroundService(() => ({
     find: (id) => Customer.find(id),
   }),
   Vip: entity(Vip, { methods: { greet: { queue: "vip" } }, id: (vip) => vip.id, find: () => new Vip() }),
-  Invoice: entity(Invoice, { id: (invoice) => invoice.number, find: (id) => (expectType(id).toBe<string>(), undefined) }),
+  Invoice: entity(Invoice, {
+    id: (invoice) => invoice.number,
+    find: (id) => (expectType(id).toBe<string>(), undefined),
+  }),
 }));
 
 declare const customer: Customer;
