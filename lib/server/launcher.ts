@@ -65,19 +65,9 @@ export class Launcher implements Server {
   }
 
   async start(): Promise<void> {
-    try {
-      await this.#boot();
-      await this.#startCapsules();
-    } catch (error) {
-      await this.#stopCapsules();
-      await this.#release();
-      throw error;
-    }
-    const { identity, queues, concurrency, connection, fetcher } = this.#engine;
-    const { settings } = connection;
-    logger.info({ identity, queues, concurrency, redis: describeTarget(settings), db: settings.db }, "ready");
-    if (this.#engine.phase === "starting") this.#engine.phase = "working";
-    fetcher.start();
+    await this.#bootOrRelease();
+    // No job runs until every capsule has booted, so that none can hold up the boot or be taken for its failure.
+    for (const launcher of [...this.#capsules, this]) launcher.#beginWork();
   }
 
   quiet(): void {
@@ -106,7 +96,18 @@ export class Launcher implements Server {
   }
 
   health(): Health {
-    return healthOf(this.#engine);
+    return this.#capsules.map((capsule) => capsule.health()).find(({ live }) => !live) ?? healthOf(this.#engine);
+  }
+
+  async #bootOrRelease(): Promise<void> {
+    try {
+      await this.#boot();
+      await this.#bootCapsules();
+    } catch (error) {
+      await this.#stopCapsules();
+      await this.#release();
+      throw error;
+    }
   }
 
   async #boot(): Promise<void> {
@@ -124,7 +125,8 @@ export class Launcher implements Server {
       const plugin = await feature.start?.(engine);
       if (plugin) this.#plugins.push(plugin);
     }
-    for (const plugin of [...this.#plugins, new Quarantine(engine)]) engine.manager.use(plugin);
+    this.#plugins.push(new Quarantine(engine));
+    for (const plugin of this.#plugins) engine.manager.use(plugin);
 
     await this.#lease.started;
     await engine.fetcher.join();
@@ -133,12 +135,20 @@ export class Launcher implements Server {
     engine.every("promoting scheduled jobs", SCHEDULER_POLL_MS, () => promoteDue(engine.client.connection));
   }
 
-  async #startCapsules(): Promise<void> {
+  async #bootCapsules(): Promise<void> {
     for (const settings of this.#engine.settings.capsules) {
       const capsule = new Launcher(settings, this.#engine.features);
-      await capsule.start();
+      await capsule.#bootOrRelease();
       this.#capsules.push(capsule);
     }
+  }
+
+  #beginWork(): void {
+    const { identity, queues, concurrency, connection, fetcher } = this.#engine;
+    const { settings } = connection;
+    logger.info({ identity, queues, concurrency, redis: describeTarget(settings), db: settings.db }, "ready");
+    if (this.#engine.phase === "starting") this.#engine.phase = "working";
+    fetcher.start();
   }
 
   #stopCapsules(): Promise<unknown> {

@@ -6,6 +6,7 @@
  * is alone, and only one crash more if the worker has had to let other jobs run.
  */
 
+import { singleton } from "../base/singleton.js";
 import { FatalJobError } from "../job/errors.js";
 import type { Plugin } from "../job/feature.js";
 import { PUT_BACK, type Outcome } from "../job/outcome.js";
@@ -39,14 +40,33 @@ export function crashRecordAfter({ ticket, startedAt }: Claimed, { kind }: Outco
   return isUntried ? countCrashes(ticket.crashes) : forgetCrashes;
 }
 
+/** A crash takes the whole process, so its workers, such as capsules, all wait for a trial in any one of them. */
+const court = singleton("court", () => ({
+  engines: new Set<Engine>(),
+  /** How many suspects take up a slot while they wait for their trial. */
+  waiting: 0,
+  docket: Promise.resolve() as Promise<unknown>,
+}));
+
+/** Whether a crash now would count against suspects alone. It would against a job whose outcome is unwritten, too. */
+function isClear(): boolean {
+  const engines = [...court.engines];
+  const isAtRest = ({ manager, ledger, fetcher }: Engine): boolean =>
+    manager.slots.waiting.length === 0 && !ledger.hasUnwritten && fetcher.state === "waiting";
+  return engines.every(isAtRest) && engines.reduce((sum, { manager }) => sum + manager.slots.busy, 0) <= court.waiting;
+}
+
 export class Quarantine implements Plugin {
   /** How long the other jobs may be kept waiting: once for the running ones to end, and once for a first trial. */
   readonly #patienceMs: number;
-  #waiting = 0;
-  #docket: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly engine: Engine) {
     this.#patienceMs = 2 * engine.settings.leaseMs;
+    court.engines.add(engine);
+  }
+
+  stop(): void {
+    court.engines.delete(this.engine);
   }
 
   /** Holds a suspect back until it can run alone. */
@@ -59,24 +79,17 @@ export class Quarantine implements Plugin {
           "Look for a process.exit(), a crash in native code, or a use of too much memory.",
       );
     }
-    const resume = this.engine.manager.slots.hold();
-    this.#waiting++;
-    const opened = this.#docket.then(() => this.#open(run as Claimed)).finally(() => this.#waiting--);
-    this.#docket = opened
+    const holds = [...court.engines].map(({ manager }) => manager.slots.hold());
+    court.waiting++;
+    const opened = court.docket.then(() => this.#open(run as Claimed)).finally(() => court.waiting--);
+    court.docket = opened
       .then((trial) => (trial === "alone" ? this.#watch(run as Claimed) : undefined))
       .catch(() => {})
-      .finally(resume);
+      .finally(() => holds.forEach((resume) => resume()));
     return opened.then((trial) => (trial === "called off" ? PUT_BACK : undefined));
   }
 
   async #open(run: Claimed): Promise<"alone" | "in company" | "called off"> {
-    const { manager, ledger, fetcher } = this.engine;
-    // A crash would also count against a job that waits here, or whose outcome has yet to reach Redis.
-    const isClear = (): boolean =>
-      manager.slots.busy <= this.#waiting &&
-      manager.slots.waiting.length === 0 &&
-      !ledger.hasUnwritten &&
-      fetcher.state === "waiting";
     const isCalledOff = (): boolean => this.engine.phase === "quiet" || run.hasEnded;
     await new Deadline(this.#patienceMs).until(() => isClear() || isCalledOff());
     if (isCalledOff()) return "called off";

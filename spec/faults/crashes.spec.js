@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { pathToFileURL } from "node:url";
-import { remoteJob } from "ts-sidekiq";
+import { defineJob, push, remoteJob } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
 import { fixture } from "../support/files.js";
 import { useRedis } from "../support/redis.js";
-import { entries, pushRaw, waitForEntries } from "../support/server.js";
+import { entries, gate, pushRaw, serve, waitForEntries } from "../support/server.js";
 import { startWorker } from "../support/worker.js";
 import {
   enqueue,
@@ -126,6 +126,32 @@ describe("a worker that dies, or only seems to", () => {
 describe("a job that kills its process", () => {
   const redis = useRedis();
   const crashCounts = async () => Object.values(await redis.client.hGetAll("ts-sidekiq:crashes"));
+  const makeSuspect = async (queue) => {
+    const payload = await redis.client.lIndex(`queue:${queue}`, 0);
+    await redis.client.hSet("ts-sidekiq:crashes", createHash("sha1").update(payload).digest("hex"), "2");
+  };
+
+  it("is tried alone in its whole process, capsules included", async () => {
+    const [order, release] = [[], gate()];
+    const jobs = [
+      defineJob("Long", () => (order.push("long"), release)),
+      defineJob("Suspect", () => order.push("suspect")),
+      defineJob("Later", () => order.push("later")),
+    ];
+    await push({ class: "Long", args: [], queue: "aside" });
+    const server = await serve({ jobs, capsules: { aside: { queues: ["aside"] } } });
+    await eventually(() => order.length);
+    await push({ class: "Suspect", args: [], queue: "staged" });
+    await makeSuspect("staged");
+    await redis.client.rename("queue:staged", "queue:default");
+    await eventually(() => server.health().busy);
+    await push({ class: "Later", args: [], queue: "aside" });
+
+    order.push("released");
+    release.resolve();
+    await untilProcessed(redis, 3);
+    assert.deepEqual(order, ["long", "released", "suspect", "later"]);
+  });
 
   it("goes to dead after three recoveries, and the jobs beside it complete", async () => {
     const innocents = await Promise.all([enqueue("Nap", 300), enqueue("Nap", 300)]);
@@ -166,10 +192,7 @@ describe("a job that kills its process", () => {
   it("does not take an innocent suspect with it, whose trial it has interrupted", async () => {
     const gate = await newGate();
     const innocent = await enqueue("Gated", gate.path);
-    const digest = createHash("sha1")
-      .update(await redis.client.lIndex("queue:default", 0))
-      .digest("hex");
-    await redis.client.hSet("ts-sidekiq:crashes", digest, "2");
+    await makeSuspect("default");
     await enqueue("Poison");
 
     // The trial outlasts the worker's patience, and the poison is let in beside it.

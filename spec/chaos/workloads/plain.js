@@ -20,6 +20,8 @@ export const Doomed = job("Doomed", () => failUntil(Infinity), { retry: 1 });
 export const Poison = job("Poison", () => process.kill(process.pid, "SIGKILL"));
 
 const JOBS_TO_A_POISON = 40_000;
+/** In each burst, so that every fault catches some job in flight. */
+const LONG_JOBS = 3;
 let pushed = 0;
 
 export const workload = {
@@ -31,6 +33,7 @@ export const workload = {
     for (let index = 0; index < count; index++) {
       const place = index / count;
       if (++pushed % JOBS_TO_A_POISON === 0) track(Poison.performAsync(), { fate: "dead" });
+      else if (count - index <= LONG_JOBS) track(Slow.performAsync(random.between(2_000, 4_000)));
       else if (place < 0.8) track(Quick.performAsync());
       else if (random.fraction() < 0.002) track(Blocking.performAsync(random.between(100, 600)));
       else if (place < 0.84) track(Slow.performAsync(random.between(20, 500)));
