@@ -27,6 +27,8 @@ function plansByClient(worker: Worker): Map<Client, Plan[]> {
   }
   const groups = new Map<Client, Plan[]>();
   for (const plan of plans) {
+    const { name, expression } = plan.description;
+    logger.info({ schedule: name, expression, next: new Date(plan.timetable.after(Date.now())) }, "scheduled");
     const client = plan.handle.options.client ?? worker.client;
     if (!groups.get(client)?.push(plan)) groups.set(client, [plan]);
   }

@@ -1,4 +1,5 @@
 import type { Client } from "../client/client.js";
+import { PushError } from "../client/errors.js";
 import type { PushHook } from "../client/push.js";
 import { logger } from "../logging/logger.js";
 import { currentScope, withScope } from "../logging/scope.js";
@@ -56,7 +57,9 @@ export class Ticker {
         ...requests.filter(({ id }) => id === plan.description.id).map(({ jid }) => this.#fireRequested(plan, jid)),
       ]),
     );
-    for (const result of results) if (result.status === "rejected") throw result.reason;
+    const failure: unknown = results.find((result) => result.status === "rejected")?.reason;
+    // The push is made again, so all that there is to tell is what is wrong with Redis.
+    if (failure) throw failure instanceof PushError ? failure.cause : failure;
     const soonest = Math.min(now + LOOK_MS, ...this.#owed.values());
     return Math.max(1, Math.ceil(soonest - now - (performance.now() - startedAt)));
   }
