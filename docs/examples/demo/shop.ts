@@ -40,7 +40,7 @@ export const ReserveStock = defineJob(
   { queue: "critical", backtrace: true },
 );
 
-export const IndexProduct = defineJob("IndexProduct", (_sku: string) => work(40));
+export const IndexProduct = defineJob("IndexProduct", (_sku: string) => work(280));
 
 export const RenderInvoice = defineJob(
   "RenderInvoice",
@@ -49,7 +49,7 @@ export const RenderInvoice = defineJob(
       await work(900);
       reportProgress({ page, of: 4 });
     }
-    if (account % 4 === 0 && Math.random() < 0.6) throw new FatalJobError(`Account ${account} has no tax number`);
+    if (account % 4 === 0 && Math.random() < 0.4) throw new FatalJobError(`Account ${account} has no tax number`);
     return { file: `${account}-${month}.pdf`, pages: 4 };
   },
   { queue: "reports" },

@@ -70,7 +70,7 @@ function optionsFor({ kind, unit, series }, width) {
   return {
     width,
     height: HEIGHT,
-    padding: [8, 16, 0, 0],
+    padding: [8, 26, 0, 0],
     ...(kind === "days" && { tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "UTC") }),
     cursor: { y: false, drag: { x: false }, ...(kind === "days" && { points: { show: false } }) },
     legend: { markers: { width: 0, fill: (_, line) => line > 0 && colour(series[line - 1].tone) } },

@@ -6,11 +6,11 @@ const KEY = "ts-sidekiq:paused";
 const toggle = document.querySelector("#live");
 const isOn = () => toggle.ariaPressed === "true";
 
-/** Replacing a part would take away the focus, a selection or a click that is under way. */
+/** Replacing a part would take away the focus, a selection, or the button that is about to be pressed. */
 function isInUse(part) {
   const selection = getSelection();
   return (
-    part.matches(":active, :has(:focus-visible)") || (!selection.isCollapsed && selection.containsNode(part, true))
+    part.matches(":active, :has(:focus-visible, button:hover)") || (!selection.isCollapsed && selection.containsNode(part, true))
   );
 }
 

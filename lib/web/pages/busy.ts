@@ -3,7 +3,7 @@ import { formatBytes, plural } from "../../base/humanize.js";
 import { button, changeForm } from "../ui/forms.js";
 import { clip, code, href, html, muted, type Content, type Html } from "../ui/html.js";
 import { iterationMeter, jobCell, QUEUE } from "../ui/jobs.js";
-import { badge, card, empty, live, meter, span, tags } from "../ui/parts.js";
+import { badge, card, empty, live, meter, span, tags, when } from "../ui/parts.js";
 import { PAGE_SIZE, pager, pagingOf, table, twoLines } from "../ui/table.js";
 import type { Page, Visit } from "../visit.js";
 
@@ -24,8 +24,6 @@ export const busy: Page = async (visit) => {
   };
 };
 
-const since = (date: Date | undefined): Content => span(date && Date.now() - date.getTime());
-
 function processTable(visit: Visit, processes: readonly Process[]): Html {
   if (processes.length === 0)
     return empty(
@@ -42,7 +40,7 @@ function processTable(visit: Visit, processes: readonly Process[]): Html {
       },
       { title: "Busy", cell: (row) => meter(row.busy, row.concurrency, `${row.busy} / ${row.concurrency}`) },
       { title: "Memory", kind: "number", cell: ({ rss }) => formatBytes(rss * 1024) },
-      { title: "Up", kind: "number", cell: ({ startedAt }) => since(startedAt) },
+      { title: "Up", kind: "number", cell: ({ startedAt }) => span(startedAt && Date.now() - startedAt.getTime()) },
       visit.canChange && { title: "Actions", kind: "buttons", cell: (process) => processButtons(visit, process) },
     ],
     processes,
@@ -77,7 +75,7 @@ async function workTable(visit: Visit, work: readonly Work[]): Promise<Content> 
       iterations.size > 0 && { title: "Progress", cell: progress },
       QUEUE,
       { title: "Process", cell: ({ processId }) => clip(processId.replace(/:[\da-f]{12}$/, ""), 60) },
-      { title: "Running for", kind: "number", cell: ({ runAt }) => since(runAt) },
+      { title: "Started", kind: "number", cell: ({ runAt }) => when(runAt) },
     ],
     shown,
   );

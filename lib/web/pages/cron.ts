@@ -1,6 +1,6 @@
 import { CronSchedules, type ScheduleRecord } from "../../api/index.js";
 import { button, changeForm } from "../ui/forms.js";
-import { clip, code, DASH, href, html, link } from "../ui/html.js";
+import { clip, code, DASH, href, html, link, muted } from "../ui/html.js";
 import { QUEUE } from "../ui/jobs.js";
 import { badge, card, empty, live, when } from "../ui/parts.js";
 import { table, twoLines } from "../ui/table.js";
@@ -15,7 +15,7 @@ export const cron: Page = async (visit) => {
         kind: "main",
         cell: (row) => twoLines(clip(row.name), code(`${row.class}(${row.args.slice(1, -1)})`)),
       },
-      { title: "When", cell: ({ expression, zone }) => twoLines(code(expression.replace(` ${zone}`, "")), clip(zone)) },
+      { title: "When", cell: ({ expression, zone }) => html`${code(expression.replace(` ${zone}`, ""))} ${muted(clip(zone))}` },
       QUEUE,
       {
         title: "Last run",

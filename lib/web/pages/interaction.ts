@@ -80,15 +80,16 @@ function taskCell({ jid, name, queue, state, attempts, error, retryAt, dueAt }: 
   return twoLines(link(href("job", { jid }), clip(name)), second);
 }
 
-/** The wait for its latest run, and that run. A job due in a week must not squeeze the others out of sight. */
+/** The wait for its first run, the time until its latest, and that one. */
 function stretchesOf({ state, enqueuedAt, startedAt, finishedAt, durationMs }: Task, now: number): Stretch[] {
   const pushed = enqueuedAt.getTime();
   if (!startedAt)
-    return [{ from: pushed, to: state === "queued" ? now : pushed, tone: "neutral", isWait: state === "queued" }];
+    return [{ from: pushed, to: state === "dropped" ? pushed : now, tone: "neutral", isWait: true }];
   const to = state === "running" || !finishedAt ? now : finishedAt.getTime();
   const from = state === "running" || durationMs === undefined ? (finishedAt ?? startedAt).getTime() : to - durationMs;
   return [
-    { from: pushed, to: from, tone: "neutral", isWait: true },
+    { from: pushed, to: startedAt.getTime(), tone: "neutral", isWait: true },
+    { from: startedAt.getTime(), to: from, tone: toneOf(state), isWait: true },
     { from, to, tone: toneOf(state) },
   ];
 }

@@ -51,7 +51,7 @@ async function recent(visit: Visit): Promise<Html> {
   const rows = items.length > 0 ? interactionTable(items) : NONE;
   return live(
     "interactions",
-    card(undefined, [rows, cursorPager(visit, next)], [filterChips(visit, ["name", "user"]), choices]),
+    card(undefined, [rows, cursorPager(visit, next)], [choices, filterChips(visit, ["name", "user"])]),
   );
 }
 

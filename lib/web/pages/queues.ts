@@ -6,7 +6,8 @@ import {
   type QueueSummary,
   type WaitingKey,
 } from "../../api/index.js";
-import { formatSpan, plural } from "../../base/humanize.js";
+import { formatCount, formatSpan, plural } from "../../base/humanize.js";
+import { track } from "../ui/charts.js";
 import { button, changeForm, filterBox } from "../ui/forms.js";
 import { clip, code, DASH, html, muted, type Content, type Html } from "../ui/html.js";
 import { jobBrowser } from "../ui/job-browser.js";
@@ -14,6 +15,9 @@ import { JOB, queueLink } from "../ui/jobs.js";
 import { badge, card, empty, figure, live, when } from "../ui/parts.js";
 import { PAGE_SIZE, pager, pagingOf, table, twoLines } from "../ui/table.js";
 import type { Page, Visit } from "../visit.js";
+
+/** So that a handful of jobs does not look like a full queue. */
+const SMALLEST_SCALE = 100;
 
 export const queues: Page = async (visit) => {
   const { stats } = visit;
@@ -77,18 +81,19 @@ export function queueTable(summaries: readonly QueueSummary[], processes: readon
       "No queues",
       html`A queue appears with its first job. Try ${code("ts-sidekiq push MyJob")}.`,
     );
+  const largest = Math.max(SMALLEST_SCALE, ...summaries.map(({ size }) => size));
   return table<QueueSummary>(
     [
       {
         title: "Queue",
         kind: "main",
-        cell: (row) => twoLines(html`${queueLink(row.name)} ${warning(row, processes)}`, false),
+        cell: (row) => twoLines(html`${queueLink(row.name)} ${warning(row, processes)} ${held(row)}`, false),
       },
       { title: "Served by", cell: ({ name }) => servers(name, processes) },
-      summaries.some(({ waiting }) => waiting > 0) && {
-        title: "Held by limits",
-        kind: "number",
-        cell: ({ waiting }) => figure(waiting),
+      {
+        title: "Backlog",
+        kind: "main",
+        cell: ({ size }) => size > 0 && track(0, largest, [{ from: 0, to: size, tone: "active" }]),
       },
       { title: "Size", kind: "number", cell: ({ size }) => figure(size) },
       { title: "Latency", kind: "number", cell: ({ size, latency }) => (size > 0 ? formatSpan(latency * 1000) : DASH) },
@@ -96,6 +101,10 @@ export function queueTable(summaries: readonly QueueSummary[], processes: readon
     ],
     summaries,
   );
+}
+
+function held({ waiting }: QueueSummary): Content {
+  return waiting > 0 && badge("waiting", `${formatCount(waiting)} held by limits`);
 }
 
 function servers(name: string, processes: readonly Process[]): Content {

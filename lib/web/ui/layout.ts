@@ -31,7 +31,7 @@ export function layout(view: View, { name, visit, notice }: Frame): Html {
       <body>
         <a class="skip" href="#main">Skip to the content</a>
         <aside class="sidebar">
-          <a class="brand" href="./">
+          <a class="brand" href="./" aria-label="ts-sidekiq ${name}">
             <img src="${assetPath("logo.svg")}" alt="" width="26" height="26" />
             <span>ts-sidekiq ${name && html`<small>${name}</small>`}</span>
           </a>
@@ -57,7 +57,7 @@ function topBar({ isLive }: View, visit: Visit | undefined): Html {
         name="q"
         value="${sought}"
         maxlength="${LONGEST_FILTER}"
-        placeholder="Find a jid or request id"
+        placeholder="Jid or request id"
         aria-label="Find a jid or request id"
         autocomplete="off"
         spellcheck="false"

@@ -5,14 +5,14 @@ import type { Column } from "./table.js";
 
 const DEEPEST_INDENT = 8;
 
-/** A column that draws each row's stretches on one scale, from `start` to the end of the last. */
+/** A column that draws each row's stretches on one scale, from `start` until the last work ended. */
 export function timelineColumn<Row>(
   start: Date,
   rows: readonly Row[],
   stretchesOf: (row: Row) => Stretch[],
 ): Column<Row> {
   const from = start.getTime();
-  const to = Math.max(from + 1, ...rows.flatMap(stretchesOf).map((stretch) => stretch.to));
+  const to = Math.max(from + 1, ...rows.flatMap(stretchesOf).map((stretch) => (stretch.isWait ? stretch.from : stretch.to)));
   const marks = [0, 0.5, 1].map((share) => html`<span>${formatSpan((to - from) * share)}</span>`);
   return {
     title: "Timeline",
