@@ -4,9 +4,8 @@ import { features } from "../features.js";
 import { PUT_BACK } from "../job/outcome.js";
 import type { Effect } from "../redis/effects.js";
 import type { EntryMove } from "../redis/move-entries.js";
-import { toQueue } from "../redis/moves.js";
+import { toDeadUntrimmed, toQueue } from "../redis/moves.js";
 import { JobDeletedError } from "../results/errors.js";
-import { bury } from "../server/morgue.js";
 import { effectsOf, tryDecode } from "../server/settlement.js";
 import { editFields } from "../wire/edit.js";
 import { wrapUnreadable } from "../wire/failure.js";
@@ -30,15 +29,20 @@ export function deletionEffects(entry: Buffer, queue?: string): Effect[] | undef
 
 export const deleting: Mover = (entry) => ({ entry, effects: deletionEffects(entry) });
 
+/** The dead set is left for the workers to trim. They know its limits, and a dashboard's defaults could be far lower. */
 export const killing: Mover = (entry) => {
   const decoded = tryDecode(entry);
   if (decoded instanceof Error)
     return {
       entry,
-      move: bury(wrapUnreadable(entry, { error: decoded, queue: DEFAULT_QUEUE, now: Date.now() }).text),
+      move: toDeadUntrimmed(wrapUnreadable(entry, { error: decoded, queue: DEFAULT_QUEUE, now: Date.now() }).text),
     };
   const { job, text } = decoded;
-  return { entry, move: bury(text), effects: effectsOf(features, job, { kind: "dead", error: KILLED, text }) };
+  return {
+    entry,
+    move: toDeadUntrimmed(text),
+    effects: effectsOf(features, job, { kind: "dead", error: KILLED, text }),
+  };
 };
 
 export const enqueueing: Mover = (entry) => toItsQueue(entry, false);

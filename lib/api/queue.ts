@@ -61,7 +61,7 @@ export class Queue extends JobList<QueuedJob> {
     return peekWaiting(this.connection, this.name, most);
   }
 
-  /** Node workers stop taking its jobs. Sidekiq's own do not, unless they run Sidekiq Pro. */
+  /** Node workers stop taking its jobs. Ruby's free Sidekiq goes on taking them. */
   pause(): Promise<boolean> {
     return setPaused(this.connection, this.name, true);
   }

@@ -41,3 +41,8 @@ export const toDead = defineEffect<[payload: Arg, keptSeconds: string, mostKept:
   redis.call('ZREMRANGEBYSCORE', '${sidekiq.dead}', '-inf', now - kept_seconds)
   redis.call('ZREMRANGEBYRANK', '${sidekiq.dead}', 0, -1 - most_kept)`,
 );
+
+export const toDeadUntrimmed = defineEffect<[payload: Arg]>(
+  "payload",
+  `redis.call('ZADD', '${sidekiq.dead}', now_ms() / 1000, payload)`,
+);

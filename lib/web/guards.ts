@@ -36,15 +36,19 @@ export const browserRules: Guard = secureHeaders({
 
 /** Any web page can point a name of its own at 127.0.0.1, and only the Host header gives it away. */
 export function knownHost({ allowedHosts }: Settings): Guard {
-  const names = allowedHosts?.map((name) => name.toLowerCase());
+  const names = allowedHosts?.map(withoutPort);
   return async (context, next) => {
     const host = context.req.header("host") ?? new URL(context.req.url).host;
-    if (!names || names.includes(host.toLowerCase().replace(/:\d+$/, ""))) return next();
+    if (!names || names.includes(withoutPort(host))) return next();
     return context.text(
       "This dashboard does not answer to that host name. Add it with allowedHosts or --allow-host.",
       403,
     );
   };
+}
+
+function withoutPort(host: string): string {
+  return host.toLowerCase().replace(/:\d+$/, "");
 }
 
 export function authorized({ auth }: Settings): Guard {

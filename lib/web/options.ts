@@ -22,7 +22,7 @@ export interface DashboardOptions extends Source {
   readonly path?: string;
   /** Shows everything and changes nothing. */
   readonly readOnly?: boolean;
-  /** The only host names that it answers to, without ports. By default, any. */
+  /** The only host names that it answers to, on any port. By default, any. */
   readonly allowedHosts?: readonly string[];
   /** Shown on every page, to tell one fleet from another. */
   readonly name?: string;

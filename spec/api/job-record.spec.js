@@ -27,6 +27,7 @@ describe("JobRecord", () => {
       "Report#do_work",
       '["a,b",7]',
     ]);
+    assert.deepEqual(shown({ display_class: "Customer#bill", args: ["Customer#bill", 7] }), ["Customer#bill", "[7]"]);
     assert.deepEqual(shown({ display_class: "Nice" }), ["Nice", "[1]"]);
   });
 

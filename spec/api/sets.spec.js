@@ -75,6 +75,18 @@ describe("the scheduled, retry and dead sets", () => {
     assert.deepEqual(deaths, [["j", "JobKilledError"]]);
   });
 
+  it("deletes no dead job by killing another, whatever limit the workers have", async () => {
+    await addTo(
+      redis,
+      "dead",
+      range(10_050).map((number) => job(number)),
+      1,
+    );
+    await addTo(redis, "retry", [exact(1)]);
+    await new RetrySet().killAll();
+    assert.equal(await new DeadSet().size(), 10_051);
+  });
+
   it("keeps what is not a job out of the queues, and kills it in a form that Ruby's pages render", async () => {
     await addTo(redis, "retry", ["null", "[]", Buffer.from([0xff])]);
     await addTo(redis, "schedule", [job(1)]);

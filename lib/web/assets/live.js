@@ -10,7 +10,8 @@ const isOn = () => toggle.ariaPressed === "true";
 function isInUse(part) {
   const selection = getSelection();
   return (
-    part.matches(":active, :has(:focus-visible, button:hover)") || (!selection.isCollapsed && selection.containsNode(part, true))
+    part.matches(":active, :has(:focus-visible, button:hover)") ||
+    (!selection.isCollapsed && selection.containsNode(part, true))
   );
 }
 

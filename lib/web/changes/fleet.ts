@@ -27,7 +27,7 @@ function signalling(method: "quiet" | "stop", verb: string, detail: string): Cha
 export const fleetChanges: Record<string, Change> = {
   pause: {
     run: (form, source) => queueIn(form, source).pause(),
-    did: () => "Paused. Node workers take no more of its jobs. Ruby workers still do, unless they run Sidekiq Pro.",
+    did: () => "Paused. Node workers take no more of its jobs. Ruby workers ignore a pause.",
   },
   unpause: {
     run: (form, source) => queueIn(form, source).unpause(),

@@ -38,7 +38,7 @@ const MOVES: Record<string, Move> = {
   },
   kill: {
     verb: "Kill",
-    detail: "A killed job goes to the dead set and runs no more. When that set is full, its oldest jobs are deleted.",
+    detail: "A killed job goes to the dead set and runs no more. Workers trim that set to its limit, oldest first.",
     isDestructive: true,
     one: (entry) => entry.kill(),
     all: (set, filter) => set.killAll(filter),

@@ -15,7 +15,10 @@ export const cron: Page = async (visit) => {
         kind: "main",
         cell: (row) => twoLines(clip(row.name), code(`${row.class}(${row.args.slice(1, -1)})`)),
       },
-      { title: "When", cell: ({ expression, zone }) => html`${code(expression.replace(` ${zone}`, ""))} ${muted(clip(zone))}` },
+      {
+        title: "When",
+        cell: ({ expression, zone }) => html`${code(expression.replace(` ${zone}`, ""))} ${muted(clip(zone))}`,
+      },
       QUEUE,
       {
         title: "Last run",

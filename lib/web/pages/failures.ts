@@ -7,7 +7,7 @@ import { card, empty, figure, note, when } from "../ui/parts.js";
 import { PAGE_SIZE, pager, pagingOf, table, twoLines, type Column } from "../ui/table.js";
 import type { Page, Visit } from "../visit.js";
 
-const QUICK = { limit: 4_000 };
+const QUICK = { limit: 2_500 };
 const THOROUGH = { limit: 100_000, within: "10s" } as const;
 
 export const failures: Page = async (visit) => {

@@ -83,8 +83,7 @@ function taskCell({ jid, name, queue, state, attempts, error, retryAt, dueAt }: 
 /** The wait for its first run, the time until its latest, and that one. */
 function stretchesOf({ state, enqueuedAt, startedAt, finishedAt, durationMs }: Task, now: number): Stretch[] {
   const pushed = enqueuedAt.getTime();
-  if (!startedAt)
-    return [{ from: pushed, to: state === "dropped" ? pushed : now, tone: "neutral", isWait: true }];
+  if (!startedAt) return [{ from: pushed, to: state === "dropped" ? pushed : now, tone: "neutral", isWait: true }];
   const to = state === "running" || !finishedAt ? now : finishedAt.getTime();
   const from = state === "running" || durationMs === undefined ? (finishedAt ?? startedAt).getTime() : to - durationMs;
   return [

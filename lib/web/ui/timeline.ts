@@ -12,7 +12,10 @@ export function timelineColumn<Row>(
   stretchesOf: (row: Row) => Stretch[],
 ): Column<Row> {
   const from = start.getTime();
-  const to = Math.max(from + 1, ...rows.flatMap(stretchesOf).map((stretch) => (stretch.isWait ? stretch.from : stretch.to)));
+  const to = Math.max(
+    from + 1,
+    ...rows.flatMap(stretchesOf).map((stretch) => (stretch.isWait ? stretch.from : stretch.to)),
+  );
   const marks = [0, 0.5, 1].map((share) => html`<span>${formatSpan((to - from) * share)}</span>`);
   return {
     title: "Timeline",
