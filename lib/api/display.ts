@@ -1,19 +1,17 @@
 /** What a job is called by the people who wrote it, where the payload names only a wrapper. */
 
+import { isMailJob, isWrapper, plainArguments } from "../wire/active-job.js";
 import { displayName } from "../wire/display.js";
 import { fieldToken } from "../wire/edit.js";
-import { encodeJson, MAX_DEPTH } from "../wire/encode.js";
+import { encodeJson } from "../wire/encode.js";
 import type { Payload } from "../wire/payload.js";
 import { scanValue } from "../wire/scan.js";
-import { asFields, asText, NO_FIELDS, type Fields } from "./fields.js";
+import { asFields, asText, type Fields } from "./fields.js";
 
 export interface Display {
   readonly name: string;
   readonly args: readonly unknown[];
 }
-
-const ACTIVE_JOB = new Set(["ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper", "Sidekiq::ActiveJob::Wrapper"]);
-const MAILERS = new Set(["ActionMailer::DeliveryJob", "ActionMailer::MailDeliveryJob"]);
 
 export function displayOf(item: Fields, klass: string, args: readonly unknown[]): Display {
   const call = unwrap(item, klass, args);
@@ -24,7 +22,7 @@ export function displayOf(item: Fields, klass: string, args: readonly unknown[])
 }
 
 function unwrap(item: Fields, klass: string, args: readonly unknown[]): Display {
-  const activeJob = ACTIVE_JOB.has(klass) && unwrapActiveJob(asFields(args[0]), asText(item.wrapped));
+  const activeJob = isWrapper(klass) && unwrapActiveJob(asFields(args[0]), asText(item.wrapped));
   if (activeJob) return activeJob;
   const name = displayName({ ...item, class: klass, args } as Payload) || klass;
   // A method call's first argument is the method, which the name now shows.
@@ -37,23 +35,11 @@ function unwrapActiveJob(job: Fields, wrapped: string | undefined): Display | un
   const name = wrapped ?? asText(job.job_class);
   if (name === undefined || !Array.isArray(job.arguments)) return undefined;
 
-  const args = job.arguments.map((argument) => plain(argument, 0));
+  const args = plainArguments(job.arguments);
   const [mailer, action, , ...rest] = args;
-  if (!MAILERS.has(name) || typeof mailer !== "string" || typeof action !== "string") return { name, args };
+  if (!isMailJob(name) || typeof mailer !== "string" || typeof action !== "string") return { name, args };
   const { args: own, params } = asFields(rest[0]);
   return { name: `${mailer}#${action}`, args: Array.isArray(own) ? [...(params ? [params] : []), ...own] : rest };
-}
-
-/** An Active Job argument without the marks that tell Ruby its type. */
-function plain(value: unknown, depth: number): unknown {
-  if (depth > MAX_DEPTH) return "…";
-  if (Array.isArray(value)) return value.map((item) => plain(item, depth + 1));
-  const fields = asFields(value);
-  if (fields === NO_FIELDS) return value;
-  if ("_aj_globalid" in fields) return fields._aj_globalid;
-  if ("_aj_serialized" in fields && "value" in fields) return fields.value;
-  const own = Object.entries(fields).filter(([key]) => !key.startsWith("_aj_"));
-  return Object.fromEntries(own.map(([key, item]) => [key, plain(item, depth + 1)]));
 }
 
 /** The shown arguments as JSON. Where they are the payload's own, they are cut from its text, so `1.0` stays `1.0`. */

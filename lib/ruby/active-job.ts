@@ -5,7 +5,7 @@ import { checkName, checkPushOptions } from "../define/check-options.js";
 import { Handle } from "../define/handle.js";
 import type { Enqueuer, Fn, JobHandle, Returned } from "../define/types.js";
 import type { PushOptions } from "../job/options.js";
-import { WRAPPERS, type Envelope } from "../wire/active-job.js";
+import { MAIL_JOB, WRAPPERS, type Envelope } from "../wire/active-job.js";
 import type { Jid } from "../wire/values.js";
 import { keywords, serializeArguments, type Serializable } from "./arguments.js";
 
@@ -34,12 +34,7 @@ export function actionMailer<F extends Fn = never>(name: string, action: string,
   const where = `actionMailer("${checkName(name, "actionMailer")}", "${checkName(action, "actionMailer")}")`;
   const checked = checkPushOptions({}, options, where);
   const mailerWith = (params?: object): unknown => {
-    const handle = handleFor("ActionMailer::MailDeliveryJob", checked, (args) => [
-      name,
-      action,
-      "deliver_now",
-      keywords({ params, args }),
-    ]);
+    const handle = handleFor(MAIL_JOB, checked, (args) => [name, action, "deliver_now", keywords({ params, args })]);
     return Object.assign(handle, {
       deliverLater: (...args: unknown[]) => handle.push(args),
       with: (given: object) => mailerWith(keywords(given)),

@@ -18,6 +18,13 @@ export const MARKS = {
   indifferent: "_aj_hash_with_indifferent_access",
 } as const;
 
+export const MAIL_JOB = "ActionMailer::MailDeliveryJob";
+
+/** Before Rails 6, mail went through another class. */
+export function isMailJob(name: unknown): boolean {
+  return name === MAIL_JOB || name === "ActionMailer::DeliveryJob";
+}
+
 export const SERIALIZERS = "ActiveJob::Serializers::";
 
 const ALL_MARKS = new Set<string>(Object.values(MARKS));
@@ -32,10 +39,14 @@ export interface Envelope {
   readonly arguments: readonly unknown[];
 }
 
+export function isWrapper(name: string): boolean {
+  return name === WRAPPERS[0] || name === WRAPPERS[1];
+}
+
 /** The name of the Active Job class that a payload wraps, if it wraps one. */
 export function wrappedName(job: Payload): string | undefined {
   const { wrapped } = job;
-  return typeof wrapped === "string" && (WRAPPERS as readonly string[]).includes(job.class) ? wrapped : undefined;
+  return typeof wrapped === "string" && isWrapper(job.class) ? wrapped : undefined;
 }
 
 /** Gives a decoded payload the arguments of the call that it wraps, as plain JSON. The envelope moves to `active_job`. */
@@ -43,7 +54,12 @@ export function unwrap(job: Payload): void {
   const envelope = job.args[0] as Partial<Envelope> | null | undefined;
   if (!Array.isArray(envelope?.arguments)) return;
   job.active_job = envelope;
-  job.args = plain(envelope.arguments, 0) as unknown[];
+  job.args = plainArguments(envelope.arguments);
+}
+
+/** Without the marks that tell Ruby their types. */
+export function plainArguments(args: readonly unknown[]): unknown[] {
+  return args.map((argument) => plain(argument, 0));
 }
 
 function plain(value: unknown, depth: number): unknown {

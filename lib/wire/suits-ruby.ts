@@ -1,9 +1,7 @@
+import { isMailJob, isWrapper } from "./active-job.js";
 import { MAX_DEPTH } from "./encode.js";
 import type { Decoded, Payload } from "./payload.js";
 import { scanValue } from "./scan.js";
-
-const ACTIVE_JOB_WRAPPERS = ["ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper", "Sidekiq::ActiveJob::Wrapper"];
-const MAILERS: unknown[] = ["ActionMailer::DeliveryJob", "ActionMailer::MailDeliveryJob"];
 
 /**
  * Whether a job that Node can read is safe in `retry` and `dead` as it is. Ruby's scheduler pops an entry before it
@@ -27,8 +25,8 @@ function hasInfinity(text: string): boolean {
 
 /** The Web UI reaches into the arguments of Active Jobs and of encrypted jobs, and trusts their shape. */
 function isDisplayable(job: Payload): boolean {
-  if (!ACTIVE_JOB_WRAPPERS.includes(job.class)) return (job.encrypt ?? false) === false || job.args.length > 0;
-  if (job.wrapped === undefined) return !MAILERS.includes(job.args[0]);
+  if (!isWrapper(job.class)) return (job.encrypt ?? false) === false || job.args.length > 0;
+  if (job.wrapped === undefined) return !isMailJob(job.args[0]);
   const args = (job.args[0] as { arguments?: unknown } | null | undefined)?.arguments;
   if (!Array.isArray(args)) return false;
   return job.wrapped !== "ActionMailer::MailDeliveryJob" || (args[3] as object | null)?.constructor === Object;
