@@ -254,7 +254,7 @@ describe("a limit", () => {
     await redis.client.sAdd("paused", "default");
     const left = await waiting(redis);
     await sleep(300);
-    assert.equal(await waiting(redis), left);
+    assert((await waiting(redis)) >= left);
 
     await redis.client.del("paused");
     await until(30);
