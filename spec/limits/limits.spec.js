@@ -5,7 +5,7 @@ import { gapOf } from "#lib/limits/rate.js";
 import { countWaiting, peekWaiting, returnWaiting } from "#lib/redis/limits/waiting.js";
 import { eventually } from "../support/eventually.js";
 import { useRedis } from "../support/redis.js";
-import { connectionTo, range, serve, untilTidy, untilWaiting, waiting } from "./support.js";
+import { connectionTo, forgetPastWorkers, range, serve, untilTidy, untilWaiting, waiting } from "./support.js";
 
 /** A job that notes the arguments of each run in `ran`. */
 function recorded(name, options, perform = () => {}) {
@@ -272,6 +272,20 @@ describe("a limit", () => {
     assert.equal(await redis.client.zCard("retry"), 0);
   });
 
+  it("keeps its lines from that service while its own workers restart", async () => {
+    const { job, ran, until } = recorded("Sync", { limit: { rate: "20/s" } });
+    await job.performBulk(rows(30));
+    const first = await serve([job]);
+    await eventually(async () => (await redis.client.lLen("queue:default")) === 0 && ran.length);
+    await first.stop();
+    await serve([recorded("Other").job]);
+    await sleep(500);
+    await serve([job]);
+
+    await until(30);
+    assert.deepEqual(ran, range(30));
+  });
+
   describe("after a deploy", () => {
     async function parkUnder(limit, count) {
       const { job, ran } = recorded("Sync", { limit });
@@ -296,6 +310,7 @@ describe("a limit", () => {
 
     it("that removes the class, sends the jobs that wait to retry", async () => {
       const left = await parkUnder({ rate: "5/s" }, 8);
+      await forgetPastWorkers(redis);
       await serve([recorded("Other").job]);
 
       await eventually(async () => assert.equal(await redis.client.zCard("retry"), left.length));

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { Client } from "ts-sidekiq";
+import { limits } from "#lib/redis/limits/keys.js";
 import { countWaiting } from "#lib/redis/limits/waiting.js";
+import { sharing } from "#lib/redis/ruby/keys.js";
 import { eventually } from "../support/eventually.js";
 import { serve as serveWith } from "../support/server.js";
 
@@ -23,3 +25,6 @@ export function untilTidy(redis) {
       assert.notEqual(await redis.client.pTTL(key), -1, key);
   });
 }
+
+/** As if the workers that have stopped had been gone for too long to be expected back. */
+export const forgetPastWorkers = (redis) => redis.client.del([limits.keepers, sharing.sharers]);

@@ -7,7 +7,7 @@ import { fixture } from "../support/files.js";
 import { useRedis } from "../support/redis.js";
 import { runRuby, startSidekiq } from "../support/ruby.js";
 import { gate } from "../support/server.js";
-import { range, serve, untilTidy, untilWaiting, waiting } from "./support.js";
+import { forgetPastWorkers, range, serve, untilTidy, untilWaiting, waiting } from "./support.js";
 
 describe("a limit, with other features", () => {
   const redis = useRedis();
@@ -135,6 +135,7 @@ describe("a limit, with other features", () => {
     await before.stop();
     const left = await waiting(redis);
 
+    await forgetPastWorkers(redis);
     const sidekiq = await startSidekiq(redis, { file: fixture("limits/moved.rb") });
     await eventually(() => redis.client.sCard("processes"));
     await serve([defineJob("Other", () => {})]);

@@ -20,6 +20,6 @@ export const limits = {
   lingering: `${ROOT}lingering`,
   /** Hash: how many jobs wait, by limit and queue with a line break between them. */
   waiting: `${ROOT}waiting`,
-  /** Hash, with a TTL: a worker that has the limit and serves the queue, by the same fields. */
+  /** Hash, with a TTL: when a worker with the limit last served the queue, and which, by the same fields. */
   keepers: `${ROOT}keepers`,
 } as const;

@@ -64,10 +64,10 @@ local function save_and_wake(lane)
   for queue in pairs(lane.queues) do redis.call('ZADD', '${limits.due("")}' .. queue, 'LT', due_at(lane), lane.id) end
 end
 
--- Whether a live worker of this queue has the lane's limit. If none has, any worker may take its jobs.
-local function is_kept(lane, queue)
-  local keeper = redis.call('HGET', '${limits.keepers}', lane.limit .. '\\n' .. queue)
-  return keeper and redis.call('ZSCORE', '${fleet.leases}', keeper)
+-- For how long no live worker of this queue has had the limit, or nil while one has.
+local function unkept_for(limit, queue)
+  local seen, keeper = string.match(redis.call('HGET', '${limits.keepers}', limit .. '\\n' .. queue) or '0 ', '(%d+) (.*)')
+  if not redis.call('ZSCORE', '${fleet.leases}', keeper) then return now - seen end
 end
 
 local function count_waiting(lane, queue, change)

@@ -41,7 +41,7 @@ const freeEffect = defineEffect<[used: string, limit: string, gap: string, most:
   local lane = take_permit(job.claim)
   if not lane then return end
   if used == '' then lane.last = lane.last - lane.gap end
-  if lane.limit == limit or (limit == '' and gap == '0' and not is_kept(lane, job.queue)) then
+  if lane.limit == limit or (limit == '' and gap == '0' and unkept_for(lane.limit, job.queue)) then
     lane.gap, lane.most = tonumber(gap), tonumber(most)
   end
   save_and_wake(lane)`,
@@ -67,7 +67,7 @@ const backEffect = defineEffect<[used: string, isUnknown: string]>(
   if not lane then return end
   if used == '' then lane.last = lane.last - lane.gap end
   -- A class that has left Node stays in the queue, for Ruby.
-  local has_left = is_unknown ~= '' and not is_kept(lane, job.queue)
+  local has_left = is_unknown ~= '' and unkept_for(lane.limit, job.queue)
   if not has_left and redis.call('LREM', '${sidekiq.queue("")}' .. job.queue, -1, job.payload) == 1 then
     join_line(lane, job.queue, ticket, job.payload)
   end

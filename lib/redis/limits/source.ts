@@ -36,7 +36,7 @@ const source = defineEffect<[classes: string, own: string]>(
   end
 
   local function release(lane, wanted, before)
-    local is_foreign = not own[lane.limit] and is_kept(lane, queue)
+    local is_foreign = not own[lane.limit]
     local count = is_foreign and 0 or allowance(lane, wanted)
     if is_foreign then soonest = ${FULL_POLL_MS} end
     local entries = count > 0 and redis.call('ZRANGEBYSCORE', line_of(lane, queue), '-inf', before, 'LIMIT', 0, count) or {}
@@ -112,8 +112,8 @@ const source = defineEffect<[classes: string, own: string]>(
 );
 
 /**
- * Fetches from the queue, and from the lanes that are due: those of a worker's `own` limits, and those that nobody
- * keeps. Jobs of `classes` get a ticket as they leave the queue.
+ * Fetches from the queue, and from the lanes of a worker's `own` limits that are due. Another service may share the
+ * queue. Jobs of `classes` get a ticket as they leave the queue.
  */
 export function limitedSource(classes: Iterable<string>, own: Iterable<string>): Effect {
   return source(asTable(classes), asTable(own));

@@ -4,8 +4,7 @@ import { script, sha1 } from "../script.js";
 import { limits } from "./keys.js";
 import { LANES } from "./lanes.js";
 
-/** Every keeper writes its fields again within a second, so this only clears out the limits of past deploys. */
-const KEEPERS_SECONDS = 7 * 24 * 60 * 60;
+const KEEPERS_SECONDS = 600;
 
 const TEND = script(
   "moves",
@@ -24,14 +23,21 @@ const TEND = script(
   end
   for _, stray in ipairs(strays) do redis.call('ZREM', unpack(stray)) end
 
-  local dues, kept = {}, {}
-  for index, queue in ipairs(queues) do
-    dues[index] = '${limits.due("")}' .. queue
-    for _, limit in ipairs(own) do kept[#kept + 1], kept[#kept + 2] = limit .. '\\n' .. queue, worker end
+  local serves, keeper = {}, string.format('%d %s', now, worker)
+  for _, queue in ipairs(queues) do
+    serves[queue] = true
+    local fields = {}
+    for index, limit in ipairs(own) do fields[2 * index - 1], fields[2 * index] = limit .. '\\n' .. queue, keeper end
+    if #own > 0 then redis.call('HSET', '${limits.keepers}', unpack(fields)) end
   end
-  for first = 1, #kept, 2000 do redis.call('HSET', '${limits.keepers}', unpack(kept, first, math.min(first + 1999, #kept))) end
-  if #kept > 0 then redis.call('EXPIRE', '${limits.keepers}', ${KEEPERS_SECONDS}, 'NX') end
-  return redis.call('EXISTS', unpack(dues))`,
+  if #own > 0 then redis.call('EXPIRE', '${limits.keepers}', ${KEEPERS_SECONDS}) end
+
+  local backlogs = {}
+  for _, field in ipairs(redis.call('HKEYS', '${limits.waiting}')) do
+    local limit, queue = string.match(field, '(.-)\\n(.*)')
+    if serves[queue] then backlogs[#backlogs + 1] = { limit, unkept_for(limit, queue) or false } end
+  end
+  return backlogs`,
 );
 
 export interface Chores {
@@ -48,15 +54,21 @@ export interface Keeper {
   readonly own: readonly string[];
 }
 
-/**
- * Records which limits a worker keeps, does its chores, and frees the lingering permits of workers that are gone.
- * Says whether any of its queues has a line.
- */
+/** A limit with jobs that wait on one of a worker's queues. */
+export interface Backlog {
+  readonly limit: string;
+  /** For how long no worker of that queue has had the limit. Absent while one has. */
+  readonly unkeptMs: number | undefined;
+}
+
+/** Records which limits a worker keeps, does its chores, and frees the lingering permits of workers that are gone. */
 export async function tend(
   connection: Connection,
   { identity, queues, own }: Keeper,
   chores: Chores,
-): Promise<boolean> {
+): Promise<Backlog[]> {
   const strays = chores.strays.map(({ queue, bytes }) => [limits.arrivals(queue), sha1(bytes)]);
-  return (await connection.run<number>(TEND, [JSON.stringify([identity, queues, own, chores.returned, strays])])) > 0;
+  const request = JSON.stringify([identity, queues, own, chores.returned, strays]);
+  const backlogs = await connection.run<[string, number | null][]>(TEND, [request]);
+  return backlogs.map(([limit, unkeptMs]) => ({ limit, unkeptMs: unkeptMs ?? undefined }));
 }
