@@ -59,21 +59,39 @@ export type Recorder<T, M, K, Mode> = {
     : never;
 };
 
-/** The methods that T lists, and those that its base classes list. */
+/** The methods that T and its base classes list. Comparing more than keys would ask for the methods' return types. */
 type Listed<T, E extends Entities> = {
-  [N in keyof E]: E[N] extends Entity<infer Base, infer M> ? (T extends Base ? M : never) : never;
+  [N in keyof E]: E[N] extends Entity<infer Base, infer M> ? (keyof Base extends keyof T ? M : never) : never;
 }[keyof E];
 
-/**
- * One overload for each entity, since a generic signature would leave `background(this)` unresolved inside a class.
- * A subclass also matches its base class's overload, which may come first.
- */
+/** Keeps a subclass that lists methods of its own from matching T's overload, which may come before its own. */
+type NotBelow<T, E extends Entities> = {
+  readonly [
+    P in {
+      [N in keyof E]: E[N] extends Entity<infer Sub, infer M>
+        ? keyof T extends keyof Sub
+          ? Exclude<M, keyof T>
+          : never
+        : never;
+    }[keyof E]
+  ]?: never;
+};
+
+declare const TYPE: unique symbol;
+
+/** The name tells two overloads apart, before the compiler gets to comparing a subclass's methods with its base's. */
+interface Overload<Name, T, R> {
+  readonly [TYPE]?: readonly [Name];
+  (target: T, options?: CallOptions): R;
+}
+
+/** One overload for each entity, since a generic signature would leave `background(this)` unresolved inside a class. */
 type Recorders<E extends Entities, Mode> = {
   [N in keyof E]: (
     overload: E[N] extends Entity<infer T, infer M>
       ? [M] extends [never]
         ? unknown
-        : (target: T, options?: CallOptions) => Recorder<T, Listed<T, E>, Known<E>, Mode>
+        : Overload<N, T & NotBelow<T, E>, Recorder<T, Listed<T, E>, Known<E>, Mode>>
       : never,
   ) => void;
 }[keyof E] extends (overload: infer All) => void

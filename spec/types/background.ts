@@ -10,7 +10,7 @@ import {
 import { expectType } from "./expect.js";
 
 class Invoice {
-  readonly number = "a-1";
+  readonly number: string = "a-1";
   readonly issuedAt = new Date();
   void(): void {}
 }
