@@ -6,7 +6,14 @@ export type OffsetAt = (instant: number) => number;
 /** The zones of three letters. Intl takes more, and would place BST in Bangladesh. */
 const SHORT_NAMES = /^(GMT|UCT|CET|EET|MET|WET|EST|MST|HST|PRC|ROC|ROK)$/i;
 
+/** An Intl format is slow to make, and holds much memory. */
+const zones = new Map<string, OffsetAt>();
+
 export function zoneNamed(name: string): OffsetAt {
+  return zones.get(name) ?? zones.set(name, loadZone(name)).get(name)!;
+}
+
+function loadZone(name: string): OffsetAt {
   const fixed = /^UTC$/i.test(name) ? 0 : readOffset(name);
   if (fixed !== undefined) return () => fixed;
 
