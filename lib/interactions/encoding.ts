@@ -1,6 +1,6 @@
 /** Records as Redis holds them. There can be many tasks, so theirs are JSON arrays, which the Ruby file writes too. */
 
-import type { TaskRow } from "../redis/interactions/read.js";
+import type { TaskRow } from "../redis/interactions/read-tasks.js";
 import type { Row } from "../redis/interactions/save.js";
 import { timeOf } from "./mark.js";
 import {

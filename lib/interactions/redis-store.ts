@@ -1,6 +1,7 @@
 import type { Client } from "../client/client.js";
 import type { Connection } from "../redis/connection.js";
-import { readRows, readTaskRows } from "../redis/interactions/read.js";
+import { readRows } from "../redis/interactions/read-records.js";
+import { readTaskRows } from "../redis/interactions/read-tasks.js";
 import { saveRow } from "../redis/interactions/save.js";
 import { updateTasks, writeNow } from "../redis/interactions/tasks.js";
 import { decodeRecord, decodeTask, encodeProgress, encodeRecord } from "./encoding.js";

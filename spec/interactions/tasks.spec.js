@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import fc from "fast-check";
 import * as sidekiq from "ts-sidekiq";
 import * as testing from "ts-sidekiq/testing";
 import { configuredClient } from "#lib/client/client.js";
@@ -81,6 +82,39 @@ describe("an interaction's tasks", () => {
       links.slice(0, -1).map(({ jid }) => jid),
     );
     assert.equal(links.at(-1).depth, 20);
+  });
+
+  it("page in the same order from any place, while the tree grows in any order", async () => {
+    const forest = fc.array(fc.tuple(fc.nat(), fc.integer({ min: 1, max: 120 })), {
+      minLength: 1,
+      maxLength: 150,
+      size: "max",
+    });
+    const pages = fc.asyncProperty(forest, fc.integer({ min: 7, max: 400 }), fc.nat(), async (pushes, limit, pick) => {
+      const nodes = [{ children: [] }];
+      const key = await record("random", async () => {
+        for (const [choice, count] of pushes) {
+          const parent = nodes[choice % nodes.length];
+          const added = rows(count % 3 ? 1 : count).map(([index]) => ({
+            jid: `é ${nodes.length + index}`,
+            children: [],
+          }));
+          parent.children.push(...added);
+          nodes.push(...added);
+          await Promise.all(
+            added.map(({ jid }) => sidekiq.push({ class: "Noop", args: [], jid, parent_jid: parent.jid })),
+          );
+        }
+      });
+      const inOrder = ({ jid, children }) => [jid, ...children.flatMap(inOrder)];
+      for (const top of [nodes[0], nodes[1], nodes[pick % nodes.length]]) {
+        const jids = [];
+        for (let page = {}; !page.items || page.next; jids.push(...page.items.map(({ jid }) => jid)))
+          page = await new Interactions().tasks(key, { under: top.jid, limit, cursor: page.next });
+        assert.deepEqual(jids, inOrder(top).filter(Boolean));
+      }
+    });
+    await fc.assert(pages, { seed: 6, numRuns: 12 });
   });
 
   it("follow a job through running, a retry and success", async () => {
@@ -244,7 +278,7 @@ describe("an interaction's tasks", () => {
     const Last = defineJob("Last", () => Promise.reject(new Error("no")), { retry: 0, queue: "last" });
     let key;
     const push = () => Noop.performBulk(rows(99_999)).then(() => Last.performAsync());
-    assert((await calls(async () => (key = await record("large", push)))) < 2_000);
+    assert((await calls(async () => (key = await record("large", push)))) < 5_000);
     const server = await serve({ jobs: [Last], queues: ["last"] });
     await reaches(key, { dead: 1, total: 100_000 });
     await server.stop();

@@ -14,16 +14,13 @@ export const keys = {
 
 /** What follows a record's name in the names of its other keys. */
 export const parts = {
-  /** Hash: for each jid, a line each for its path, origin, state, first start and progress. */
+  /** Hash: for each jid, a line each for its run's path, its origin, state, first start and progress. */
   tasks: ":tasks",
-  /** Sorted set: "PATH JID". A task's path is its parent's and then its own number, so they sort as a tree. */
+  /** Sorted set: the tasks' order. See tree.ts. */
   tree: ":tree",
-  /** The part of the tree that has ever failed, so that a few failures are found quickly among many tasks. */
+  /** Sorted set: the tasks that have ever failed, so that a few failures are found quickly among many tasks. */
   failed: ":failed",
 } as const;
-
-/** How many hex digits each level adds to a path. */
-export const PATH_STEP = 6;
 
 /** The states that put a task among the failed. */
 export const FAILED_STATES = ["retrying", "dead", "discarded"];

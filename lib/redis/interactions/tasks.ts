@@ -3,13 +3,11 @@
 import type { Connection } from "../connection.js";
 import { Arguments, Carrier, defineEffect, type Effect } from "../effects.js";
 import { EVICT, MOST_EVICTIONS } from "./evict.js";
-import { FAILED_STATES, keys, parts, PATH_STEP } from "./keys.js";
+import { FAILED_STATES, keys, parts } from "./keys.js";
+import { LEVEL_DIGITS, LONGEST_RUN, PATH_OF, RUN_DIGITS } from "./tree.js";
 
 /** A job that keeps enqueueing its successor would otherwise make paths without end. Deeper tasks stand at this depth. */
 const DEEPEST = 20;
-
-/** Ends a task that has only been queued, and so has only its first two lines. No other ends with it, and JSON ignores it. */
-const AT_REST = " ";
 
 export const addTasks = defineEffect<[key: string, parent: string, state: string, origin: string, ...jids: string[]]>(
   "key, parent, state, origin, ...",
@@ -18,26 +16,25 @@ export const addTasks = defineEffect<[key: string, parent: string, state: string
   local most = tonumber(redis.call('HGET', record, 'max_tasks'))
   if not most then return end
 
-  local known = redis.call('HMGET', tasks, parent, ...)
-  local stem = known[1] and string.sub(string.match(known[1], '%x+'), 1, ${DEEPEST * PATH_STEP}) or ''
-  local before = redis.call('HLEN', tasks)
-  local rest = '\\n' .. origin .. (state == 'queued' and '${AT_REST}' or '\\n' .. state .. '\\n\\n')
-  local count, omitted, fields, members, seen = 0, 0, {}, {}, {}
+  -- A job can be pushed again under the same jid.
+  local known, seen, fresh = redis.call('HMGET', tasks, parent, ...), {}, {}
   for index, jid in ipairs(jids) do
-    if known[index + 1] or seen[jid] then -- pushed again under the same jid
-    elseif before + count >= most then omitted = omitted + 1
-    else
-      local path = stem .. string.format('%0${PATH_STEP}x', before + count)
-      count, seen[jid] = count + 1, true
-      fields[2 * count - 1], fields[2 * count] = jid, path .. rest
-      members[2 * count - 1], members[2 * count] = '0', path .. ' ' .. jid
-    end
+    if not (known[index + 1] or seen[jid]) then seen[jid], fresh[#fresh + 1] = true, jid end
   end
-  if omitted > 0 then redis.call('HINCRBY', record, 'omitted', omitted) end
+  local before = redis.call('HLEN', tasks)
+  local count = math.max(0, math.min(#fresh, most - before))
+  if count < #fresh then redis.call('HINCRBY', record, 'omitted', #fresh - count) end
   if count == 0 then return end
+  ${PATH_OF}
 
+  local stem, fields = known[1] and string.sub(path_of(record, parent, known[1]), 1, ${DEEPEST * LEVEL_DIGITS}) or '', {}
+  for first = 1, count, ${LONGEST_RUN} do
+    local last, path = math.min(first + ${LONGEST_RUN - 1}, count), stem .. string.format('%0${RUN_DIGITS}x', before + first)
+    local task = path .. '\\n' .. origin .. '\\n' .. state .. '\\n\\n'
+    for index = first, last do fields[2 * index - 1], fields[2 * index] = fresh[index], task end
+    redis.call('ZADD', tree, 0, path .. '\\n' .. table.concat(fresh, '\\n', first, last) .. '\\n')
+  end
   redis.call('HSET', tasks, unpack(fields))
-  redis.call('ZADD', tree, unpack(members))
   redis.call('HINCRBY', record, state, count)
   redis.call('HINCRBY', '${keys.sizes}', key, count)
   local total = redis.call('HINCRBY', '${keys.sizes}', 'total', count)
@@ -68,6 +65,7 @@ export const updateTasks = defineEffect<[key: string, state: string, progress: s
   local tasks, start = record .. '${parts.tasks}', tonumber(string.match(progress, '^%[(%d+)'))
 
   local function follow(task)
+    if not task then return end
     local fixed, was, first, last = string.match(task, '^(%x+\\n[^\\n]*)\\n(%a+)\\n(%d*)\\n(.*)')
     local last_start = string.match(last, '^%[(%d+)')
     -- Word that a run is under way travels apart from its outcome, and can arrive after it. Each rounds the start itself.
@@ -75,12 +73,10 @@ export const updateTasks = defineEffect<[key: string, state: string, progress: s
     return was, table.concat({ fixed, state, first ~= '' and first or last_start or '', progress ~= '' and progress or last }, '\\n')
   end
 
-  local size, fields, left, ending = 0, {}, {}, '\\n' .. state .. '\\n\\n' .. progress
+  local size, fields, left, previous, was, updated = 0, {}, {}
   for index, task in ipairs(redis.call('HMGET', tasks, ...)) do
-    local was, updated
-    -- Most tasks are only queued, and are spared the parsing.
-    if task and string.byte(task, -1) == ${AT_REST.charCodeAt(0)} then was, updated = 'queued', task .. ending
-    elseif task then was, updated = follow(task) end
+    -- The tasks of one run are mostly the same text.
+    if task ~= previous then previous, was, updated = task, follow(task) end
     if was then fields[size + 1], fields[size + 2], size, left[was] = jids[index], updated, size + 2, (left[was] or 0) + 1 end
   end
   if size == 0 or redis.call('EXISTS', record) == 0 then return end
@@ -89,7 +85,11 @@ export const updateTasks = defineEffect<[key: string, state: string, progress: s
   redis.call('HINCRBY', record, state, size / 2)
   for was, count in pairs(left) do redis.call('HINCRBY', record, was, -count) end
   if not (${FAILED_STATES.map((state) => `state == '${state}'`).join(" or ")}) then return end
-  for at = 1, size, 2 do redis.call('ZADD', record .. '${parts.failed}', 0, string.match(fields[at + 1], '%x+') .. ' ' .. fields[at]) end
+  ${PATH_OF}
+
+  for at = 1, size, 2 do
+    redis.call('ZADD', record .. '${parts.failed}', 0, path_of(record, fields[at], fields[at + 1]) .. ' ' .. fields[at])
+  end
   redis.call('PEXPIREAT', record .. '${parts.failed}', string.format('%d', redis.call('PEXPIRETIME', record)))`,
 );
 
