@@ -22,7 +22,8 @@ export const cronFeature: Feature = {
 function plansByClient(worker: Worker): Map<Client, Plan[]> {
   const plans = [...worker.registry.extras].filter((extra): extra is Plan => extra.kind === "cron");
   const ids = new Set(plans.map(({ description }) => description.id));
-  for (const { id, name, expression } of definedSchedules.values()) {
+  // Whoever calls startServer lists its jobs, and may well leave some out.
+  for (const { id, name, expression } of worker.isEmbedded ? [] : definedSchedules.values()) {
     if (!ids.has(id)) logger.warn({ schedule: name, expression }, "a schedule is not exported, so it will not fire");
   }
   const groups = new Map<Client, Plan[]>();

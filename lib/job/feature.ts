@@ -84,6 +84,8 @@ export interface Worker extends Host {
   readonly concurrency: number;
   /** A worker is quiet from when it stops fetching, as it does before it stops. */
   readonly phase: "starting" | "working" | "quiet";
+  /** Whether it was started by `startServer`, and not by the command line. */
+  readonly isEmbedded: boolean;
   /** Without one, nobody can ask for a page. */
   readonly hasHealthPort: boolean;
   /** The runs whose outcome is not decided yet. */

@@ -24,6 +24,7 @@ export class Engine implements Worker {
   readonly registry: Registry;
   readonly queues: readonly string[];
   readonly concurrency: number;
+  readonly isEmbedded: boolean;
   readonly hasHealthPort: boolean;
 
   /** Exchanges have a connection to themselves, so that a large push cannot hold up an acknowledgement. */
@@ -47,6 +48,7 @@ export class Engine implements Worker {
     this.registry = registry;
     this.queues = queues.map(({ name }) => name);
     this.concurrency = concurrency;
+    this.isEmbedded = settings.isEmbedded;
     this.hasHealthPort = settings.health !== undefined;
     setMaxListeners(0, stopping);
 
