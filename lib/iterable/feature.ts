@@ -1,9 +1,8 @@
 import { gather } from "../base/gather.js";
 import type { Feature, Plugin, Worker } from "../job/feature.js";
-import { isFinal } from "../job/outcome.js";
+import { isFinal, PUT_BACK, type Outcome } from "../job/outcome.js";
 import type { Run } from "../job/run.js";
-import { beginRuns, forgetState, saveCheckpoint, saveCheckpoints } from "../redis/iterable/state.js";
-import type { Jid } from "../wire/values.js";
+import { beginRuns, forgetState, saveCheckpoint, saveCheckpoints, type Start } from "../redis/iterable/state.js";
 import { Iteration } from "./iteration.js";
 
 /** How much work a crash can repeat, and how long a cancellation takes to be heard. */
@@ -28,20 +27,23 @@ export const iterableFeature: Feature = {
 
 /** Keeps the cursors of one worker's iterable jobs in Redis, without ever making an item wait. */
 class Keeper implements Plugin {
-  readonly #begin = gather((jids: Jid[]) => beginRuns(this.worker.client.connection, jids));
+  readonly #begin = gather((starts: Start[]) => beginRuns(this.worker.client.connection, this.worker.identity, starts));
   readonly #running = new Set<Run>();
 
   constructor(private readonly worker: Worker) {
     worker.every("saving cursors", SAVE_MS, () => this.#save());
   }
 
-  admit(run: Run): Promise<undefined> | undefined {
+  admit(run: Run): Promise<Outcome | undefined> | undefined {
     return run.definition?.isIterable ? this.#admit(run) : undefined;
   }
 
-  async #admit(run: Run): Promise<undefined> {
-    run.iteration = new Iteration(run, await this.#begin(run.jid), () => this.worker.phase === "quiet");
+  async #admit(run: Run): Promise<Outcome | undefined> {
+    const state = await this.#begin({ jid: run.jid, slot: run.claim!.slot });
+    if (!state) return PUT_BACK;
+    run.iteration = new Iteration(run, state, () => this.worker.phase === "quiet");
     this.#running.add(run);
+    return undefined;
   }
 
   vacated(run: Run): void {

@@ -182,7 +182,8 @@ export class Launcher implements Server {
     engine.fetcher.quiet();
     const tidy = async (): Promise<void> => {
       await engine.stopRoutines();
-      await Promise.all(this.#plugins.map((plugin) => callHook(() => plugin.stop?.(), { during: "stopping" })));
+      const stops = this.#plugins.map(async (plugin) => plugin.stop?.());
+      await Promise.all(stops.map((stop) => stop.catch((thrown: unknown) => engine.outage.failed(thrown, "stopping"))));
     };
     await new Deadline(LAST_STEP_MS).wait(tidy());
     await this.#lease?.stop();

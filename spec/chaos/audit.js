@@ -56,10 +56,16 @@ export async function audit({ redis, fleet, workloads, journal, stuck }) {
         caught: fleet.caught,
       });
   }
+  const poisons = pushes.filter(({ jid, isPoison }) => isPoison && convicted.has(jid));
   const told = Object.fromEntries(countBy(pushes, ({ status }) => status));
   return {
     pushes: told,
-    counts: { "in flight at a fault": fleet.caught.size, repeated, convicted: convicted.size },
+    counts: {
+      "in flight at a fault": fleet.caught.size,
+      repeated,
+      "poison jobs caught": poisons.length,
+      "taken for poison": convicted.size - poisons.length,
+    },
     problems,
   };
 }

@@ -4,24 +4,18 @@ import { readFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { inspect } from "node:util";
-import { Client, configure, remoteJob } from "ts-sidekiq";
+import { configure, remoteJob } from "ts-sidekiq";
 import { onCleanup } from "../support/cleanup.js";
 import { tempDir } from "../support/files.js";
 import { freePort, HOST } from "../support/port.js";
 import { runProcess } from "../support/process.js";
 import { startRedis, useRedis } from "../support/redis.js";
 import { runCli } from "../support/worker.js";
-import { JOBS, outlastLeases, startMember, withRedisOptions } from "./fleet.js";
+import { clientOf, JOBS, outlastLeases, startMember, withRedisOptions } from "./fleet.js";
 
 const PASSWORD = "p@ss/w:rd#é%";
 const ENCODED = encodeURIComponent(PASSWORD);
 const QUICK = { class: "Quick", args: [] };
-
-function clientOf(redis) {
-  const client = new Client({ redis });
-  onCleanup(() => client.close());
-  return client;
-}
 
 /** Every connection that a worker makes is at work here: fetching, watching, scheduling and the lease. */
 async function assertWorks(redis, options, workerOptions = withRedisOptions(options)) {

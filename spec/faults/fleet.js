@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { push, pushBulk } from "ts-sidekiq";
+import { Client, push, pushBulk } from "ts-sidekiq";
+import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { fixture, tempDir } from "../support/files.js";
 import { freePort, HOST } from "../support/port.js";
@@ -34,6 +35,12 @@ export async function outlastLeases(redis, worker, count) {
 /** Queues `count` jobs that do nothing and say nothing. */
 export function enqueueSilent(count, queue = "default") {
   return pushBulk({ class: "Silent", queue, args: Array.from({ length: count }, () => []) });
+}
+
+export function clientOf(redis) {
+  const client = new Client({ redis });
+  onCleanup(() => client.close());
+  return client;
 }
 
 export function enqueue(name, ...args) {

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client, push } from "ts-sidekiq";
-import { onCleanup } from "../support/cleanup.js";
+import { push } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
 import { freePort, HOST } from "../support/port.js";
 import { startProxy } from "../support/proxy.js";
@@ -9,6 +8,7 @@ import { startRedis, useRedis } from "../support/redis.js";
 import { entries, makeDue, waitForEntries } from "../support/server.js";
 import { startWorker } from "../support/worker.js";
 import {
+  clientOf,
   enqueue,
   enqueueSilent,
   heldBy,
@@ -26,12 +26,6 @@ import {
 const [AWAY, BACK] = ["Redis is unavailable", "Redis is back"];
 const IMPATIENT = withRedisOptions({ timeout: "1s" });
 const QUICK = { class: "Quick", args: [] };
-
-function clientOf({ url }, timeout) {
-  const client = new Client({ redis: { url, timeout } });
-  onCleanup(() => client.close());
-  return client;
-}
 
 describe("a push while Redis is away", () => {
   const redis = useRedis();
@@ -58,7 +52,7 @@ describe("a push while Redis is away", () => {
   for (const cut of [false, true]) {
     it(`may have been made if ${cut ? "the connection breaks" : "no reply comes"}, and is not made again`, async () => {
       const proxy = await startProxy(redis);
-      const client = clientOf(proxy, "1s");
+      const client = clientOf({ url: proxy.url, timeout: "1s" });
       await client.push(QUICK);
       void proxy.dropNextReply(/LPUSH/, { cut });
       await assert.rejects(client.push(QUICK), { mayHaveBeenPushed: true, message: /may or may not have been pushed/ });
@@ -68,7 +62,7 @@ describe("a push while Redis is away", () => {
   }
 
   it("does not blame Redis for a blocked event loop", async () => {
-    const client = clientOf(redis, "500ms");
+    const client = clientOf({ url: redis.url, timeout: "500ms" });
     await client.push(QUICK);
     const pushed = client.push(QUICK);
     await new Promise((resolve) => process.nextTick(resolve));
@@ -196,7 +190,7 @@ describe("a worker while Redis is away", () => {
 describe("a Redis at its maxmemory", () => {
   it("refuses pushes clearly, and is drained all the same", async () => {
     const redis = await startRedis();
-    const [client, gate] = [clientOf(redis), await newGate()];
+    const [client, gate] = [clientOf({ url: redis.url }), await newGate()];
     gate.open();
     await client.pushBulk({ class: "Silent", args: Array.from({ length: 3_000 }, () => ["x".repeat(1_000)]) });
     await client.push({ class: "GatedFailure", args: [gate.path] });

@@ -1,12 +1,11 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client } from "ts-sidekiq";
-import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { freePort, HOST } from "../support/port.js";
 import { startRedis } from "../support/redis.js";
 import { runCli } from "../support/worker.js";
 import {
+  clientOf,
   JOBS,
   leftovers,
   logsOf,
@@ -46,12 +45,6 @@ async function startDeployment() {
   const nodes = [await freePort(), sentinel.port].map((port) => ({ host: HOST, port }));
   const options = { password: "data", sentinel: { name: "jobs", nodes, password: "watch" } };
   return { primary, replica, sentinel, options };
-}
-
-function clientOf(redis) {
-  const client = new Client({ redis });
-  onCleanup(() => client.close());
-  return client;
 }
 
 describe("Sentinel", () => {

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { Connection } from "#lib/redis/connection.js";
 import { handBack } from "#lib/redis/hand-back.js";
 import { beat } from "#lib/redis/heartbeat.js";
+import { beginRuns } from "#lib/redis/iterable/state.js";
 import { renewLease } from "#lib/redis/lease.js";
 import { putBack, toRetry } from "#lib/redis/moves.js";
 import { resolveSettings } from "#lib/redis/settings.js";
@@ -152,6 +153,14 @@ describe("Ledger", () => {
     owner.record(returned(claims[1]));
     assert.equal(await owner.close(), false);
     assert.deepEqual([texts((await owner.join(MEMBER, () => [])).found), await queued()], [["a"], ["b", "c", "d"]]);
+  });
+
+  it("begins no iteration for a worker that was given up, which would take the cursor from the job's new run", async () => {
+    const begin = () => beginRuns(connection, "owner", [{ jid: "j", slot: claims[0].slot }]);
+    assert.equal((await begin())[0].executions, 1);
+    await (await takeOver("rescuer")).close();
+    assert.deepEqual(await begin(), [undefined]);
+    assert.equal(await redis.client.hGet("it-j", "ex"), "1");
   });
 
   it("leaves no heartbeat behind, not even one that arrives late", async () => {

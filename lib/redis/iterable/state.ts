@@ -1,6 +1,7 @@
 import type { Jid } from "../../wire/values.js";
 import type { Connection } from "../connection.js";
 import { defineEffect, type Effect } from "../effects.js";
+import { fleet } from "../keys.js";
 import { NOW_MS, script } from "../script.js";
 import { iterationKeys, STATE_SECONDS } from "./keys.js";
 
@@ -62,21 +63,38 @@ export async function readStates(connection: Connection, jids: readonly Jid[]): 
 const BEGIN = script(
   "moves",
   `${READ}
-  local rows = {}
-  for index, jid in ipairs(ARGV) do
+  local function begin(jid)
     ${KEYS}
     redis.call('HINCRBY', state, 'ex', 1)
     redis.call('HSETNX', state, 'c', 'null')
     redis.call('HSETNX', state, 'rt', 0)
     redis.call('EXPIRE', state, ${STATE_SECONDS})
-    rows[index] = read(jid)
+    return read(jid)
+  end
+
+  local in_flight, rows = ARGV[1], {}
+  for index = 2, #ARGV, 2 do
+    rows[index / 2] = redis.call('HEXISTS', in_flight, ARGV[index + 1]) == 1 and begin(ARGV[index])
   end
   return rows`,
 );
 
-/** Counts one more run of each job, and gives where it is to go on from. */
-export async function beginRuns(connection: Connection, jids: readonly Jid[]): Promise<IterationState[]> {
-  return (await connection.run<Row[]>(BEGIN, jids)).map(stateOf);
+export interface Start {
+  readonly jid: Jid;
+  readonly slot: string;
+}
+
+/**
+ * Counts one more run of each job, and gives where it is to go on from. Gives nothing for a job that the worker no
+ * longer holds, since the latest run is the one that may save.
+ */
+export async function beginRuns(
+  connection: Connection,
+  identity: string,
+  starts: readonly Start[],
+): Promise<(IterationState | undefined)[]> {
+  const args = [fleet.inFlight(identity), ...starts.flatMap(({ jid, slot }) => [jid, slot])];
+  return (await connection.run<(Row | null)[]>(BEGIN, args)).map((row) => (row ? stateOf(row) : undefined));
 }
 
 const SAVE = `

@@ -32,7 +32,7 @@ export const workload = {
   push({ count, random, track }) {
     for (let index = 0; index < count; index++) {
       const place = index / count;
-      if (++pushed % JOBS_TO_A_POISON === 0) track(Poison.performAsync(), { fate: "dead" });
+      if (++pushed % JOBS_TO_A_POISON === 0) track(Poison.performAsync(), { fate: "dead", isPoison: true });
       else if (count - index <= LONG_JOBS) track(Slow.performAsync(random.between(2_000, 4_000)));
       else if (place < 0.8) track(Quick.performAsync());
       else if (random.fraction() < 0.002) track(Blocking.performAsync(random.between(100, 600)));
