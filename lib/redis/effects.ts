@@ -52,6 +52,7 @@ export function defineEffect<A extends readonly Arg[]>(parameters: string, body:
 
 /** What a carrier's own Lua is written with. */
 const PRELUDE = `${NOW_MS}
+local ARGV, redis, pcall, unpack = ARGV, redis, pcall, unpack
 local cursor, problems = 0, {}
 
 local function take()
@@ -59,12 +60,15 @@ local function take()
   return ARGV[cursor]
 end
 
+-- This runs several times for each job, so it makes no call or table that it can do without.
+local NO_EFFECTS = {}
 local function take_effects()
-  local effects = {}
-  for index = 1, tonumber(take()) do
-    local id, count = take(), tonumber(take())
-    effects[index] = { id, cursor + 1, cursor + count }
-    cursor = cursor + count
+  local count = take()
+  if count == '0' then return NO_EFFECTS end
+  local effects = { false }
+  for index = 1, count do
+    local last = cursor + 2 + ARGV[cursor + 2]
+    effects[index], cursor = { ARGV[cursor + 1], cursor + 3, last }, last
   end
   return effects
 end
@@ -87,7 +91,7 @@ local function apply(effect, job)
 end
 
 local function apply_all(effects, job)
-  for _, effect in ipairs(effects) do apply(effect, job) end
+  for index = 1, #effects do apply(effects[index], job) end
 end`;
 
 /** The arguments of one call to a carrier, in the order that its Lua takes them. */

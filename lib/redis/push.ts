@@ -104,8 +104,8 @@ const PUSH = new Carrier(
   end
 
   local function push(job, front, guards, pushed, stopped)
-    for _, guard in ipairs(guards) do
-      local ok, stand_in = apply(guard, job)
+    for index = 1, #guards do
+      local ok, stand_in = apply(guards[index], job)
       if not ok then return { table.remove(problems) } end
       if stand_in then
         job.jid = stand_in
