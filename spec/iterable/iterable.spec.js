@@ -129,7 +129,9 @@ describe("an iterable job", () => {
 
   it("ignores the cursor of a run that another has taken over", async () => {
     const { connection } = new Client({ redis: { url: redis.url } });
-    const [stale, latest] = await beginRuns(connection, ["j", "j"]);
+    const start = { jid: "j", slot: "1:default" };
+    await redis.client.hSet("ts-sidekiq:in-flight:worker", start.slot, "{}");
+    const [stale, latest] = await beginRuns(connection, "worker", [start, start]);
     await saveCheckpoints(connection, [
       { ...latest, jid: "j", cursor: "9" },
       { ...stale, jid: "j", cursor: "3" },
