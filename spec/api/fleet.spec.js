@@ -52,7 +52,7 @@ describe("the fleet", () => {
     const ruby = await startSidekiq(redis, { file: join(dir, "jobs.rb"), args: ["-t", "1"] });
     await redis.client.sAdd("processes", "gone:1:abc");
 
-    await eventually(async () => (await new WorkSet().all()).length === 2);
+    await eventually(async () => (await new WorkSet().all()).length === 2 && (await new WorkSet().size()) === 2);
     for (const jid of jids) assert.ok((await new WorkSet().findWork(jid)).runAt <= new Date());
     const processes = (await new ProcessSet().all()).toSorted((one, other) => other.concurrency - one.concurrency);
     assert.deepEqual(

@@ -13,7 +13,7 @@ interface Frame {
   readonly notice?: string;
 }
 
-const STYLES = ["uplot.css", "theme.css", "layout.css", "parts.css", "tables.css", "charts.css"];
+const STYLES = ["uplot.css", "theme.css", "layout.css", "controls.css", "parts.css", "tables.css", "charts.css"];
 
 export function layout(view: View, { name, visit, notice }: Frame): Html {
   return html`<!doctype html>
