@@ -38,10 +38,17 @@ export type PushAnswer = true | Jid | RedisError;
 
 type Answer = (index: number, answer: PushAnswer) => void;
 
+/** A script costs Redis about as much as its jobs cost us. In parts, it runs one while the callers of another go on. */
+const MOST_PER_SCRIPT = 50;
+
 /** Sends the entries in order, in one round trip, and calls `answer` once for each. */
 export function pushEntries(connection: Connection, entries: readonly Entry[], answer: Answer): void {
-  const send = entries.some((entry) => entry.effects !== undefined || entry.front) ? pushByScript : pushPlain;
-  send(connection, entries, answer);
+  if (!entries.some((entry) => entry.effects !== undefined || entry.front))
+    return pushPlain(connection, entries, answer);
+  for (let start = 0; start < entries.length; start += MOST_PER_SCRIPT) {
+    const part = entries.slice(start, start + MOST_PER_SCRIPT);
+    pushByScript(connection, part, (index, result) => answer(start + index, result));
+  }
 }
 
 /** One command for each destination. Plain commands cost Redis far less than a script. */
