@@ -1,6 +1,7 @@
 /** An interaction in the process where it began. */
 
 import { randomUUID } from "node:crypto";
+import { isThenable } from "../base/awaitable.js";
 import { currentClient, type Client } from "../client/client.js";
 import { withLogContext } from "../logging/context.js";
 import { currentScope, withScope } from "../logging/scope.js";
@@ -106,6 +107,7 @@ function makeRecord(draft: Interaction): Interaction | undefined {
   if (!record) return draft;
   return tolerate(() => {
     const changes = record(draft);
+    if (isThenable(changes)) throw new TypeError('configureInteractions: "record" must not be async');
     return changes === null ? undefined : { ...draft, ...fit({ ...draft, ...changes }) };
   });
 }

@@ -3,6 +3,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import * as v from "valibot";
 import { functionSchema, optionsSchema, validate } from "../base/validate.js";
+import type { Client } from "../client/client.js";
 import { keepScope, requestContext as tagRequests } from "../logging/request-context.js";
 import { isUser } from "./interaction.js";
 import { OpenInteraction, type Description } from "./open.js";
@@ -63,6 +64,7 @@ type Ask = <T>(question: () => T) => T | undefined;
 
 class RequestInteraction extends OpenInteraction {
   #hasFinished = false;
+  #isFresh = false;
 
   constructor(private readonly look: (ask: Ask) => Description) {
     super(look(tryEarly));
@@ -70,6 +72,16 @@ class RequestInteraction extends OpenInteraction {
 
   override refresh(): void {
     if (!this.#hasFinished) this.describe(this.look(tryEarly));
+  }
+
+  /** A bulk's many pushes look at the request once. */
+  override prepare(client: Client): void {
+    if (!this.#isFresh) {
+      this.refresh();
+      this.#isFresh = true;
+      queueMicrotask(() => (this.#isFresh = false));
+    }
+    super.prepare(client);
   }
 
   finish(response: ServerResponse): void {

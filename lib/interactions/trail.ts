@@ -36,7 +36,6 @@ export abstract class Trail implements PushWitness {
     const { job } = push;
     // The field is someone else's.
     if (job.interaction !== undefined && !markOf(job)) return;
-    this.refresh?.();
     this.prepare?.(push.client);
     const { id } = this.current;
     job.interaction = job.request_id === id ? this.mark : { ...this.mark, id };

@@ -115,6 +115,15 @@ describe("an interaction's record", () => {
     assert.doesNotMatch(await redis.client.rPop("queue:default"), /shop\.example/);
   });
 
+  it("is left out when the record option fails, since that may have been there to hide something", async () => {
+    captureLogs("silent");
+    for (const failing of [() => assert.fail(), async () => ({ user: "hidden" })]) {
+      setForTest({ record: failing });
+      await record("pay", undefined, { user: "ann" });
+    }
+    assert.deepEqual(await names(), []);
+  });
+
   it("refuses bad arguments and options", async () => {
     await assert.rejects(interaction("a", { user: "ann" }), /takes a name, its details and a function/);
     await assert.rejects(
