@@ -73,12 +73,13 @@ export abstract class Run implements JobContext {
     const job = (this.payload = decoded.job);
     this.text = decoded.text;
     if (definition && wrappedName(job) !== undefined) unwrap(job);
-    const labels = {
+    const labels: Record<string, unknown> = {
       jid: job.jid,
       class: typeof job.wrapped === "string" ? job.wrapped : job.class,
       queue,
       parent_jid: job.parent_jid,
     };
+    if (definition?.whole) labels.method = job.args[0];
     this.scope = {
       tags: tagsOf(job),
       labels,

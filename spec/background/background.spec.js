@@ -71,6 +71,14 @@ describe("background calls", () => {
     assert.deepEqual(finds, [7, "7"]);
   });
 
+  it("name their method on their log lines", async () => {
+    const { background, Customer } = shop();
+    const logs = captureLogs();
+    await serve({ jobs: [background] });
+    await background.dispatch(new Customer(7)).total().wait();
+    assert.equal(logs.find(({ msg }) => msg === "done").method, "Customer#total");
+  });
+
   it("give their result, also to whoever attaches", async () => {
     const { background, Customer } = shop();
     await serve({ jobs: [background] });
