@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { toError } from "../base/thrown.js";
+import { currentScope } from "../logging/scope.js";
 import { checkJson } from "../wire/encode.js";
 import type { Jid } from "../wire/values.js";
 import { BATCH_CHARACTERS, BATCH_SIZE } from "./batcher.js";
@@ -45,7 +46,8 @@ async function checkAndPush(
 ): Promise<(Jid | null)[]> {
   const chunks: Chunk[] = [];
   for (let start = 0; start < rows.length; start = chunks.at(-1)![1]) {
-    if (start > 0) await nextTurn();
+    // A gate must hear of all the rows before its workflow is handed anything else, or a replay's races could differ.
+    if (start > 0 && !currentScope().gate) await nextTurn();
     chunks.push(checkChunk(name, rows, start));
   }
 

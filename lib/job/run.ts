@@ -119,6 +119,9 @@ export abstract class Run implements JobContext {
   /** Whether its outcome is decided. The first of the handler's end, `fail`, `end` and `abandon` decides it. */
   abstract readonly hasEnded: boolean;
 
+  /** The run's `timeout` does not pass until the function that this gives is called, and then it begins anew. */
+  abstract suspendTimeout(): () => void;
+
   /** Fails the run now, by its retry policy. The handler keeps its slot until it returns. */
   abstract fail(error: Error): void;
 

@@ -65,6 +65,11 @@ export class Execution<Ticket = unknown> extends Run {
     this.abort(new ShutdownError(why));
   }
 
+  suspendTimeout(): () => void {
+    clearTimeout(this.#timer);
+    return () => this.#startTimeout();
+  }
+
   fail(error: Error): void {
     if (this.#isInterrupted) return this.end(PUT_BACK);
     if (this.hasEnded) return;
@@ -119,8 +124,7 @@ export class Execution<Ticket = unknown> extends Run {
     this.startedAt = performance.now();
     this.isPerforming = true;
     if (isLogging(this.scope, "info")) log(this.scope, "info", {}, "start");
-    const timeout = this.definition?.options.timeout;
-    if (timeout !== undefined) this.#timer = setTimeout(() => this.#timeOut(timeout), toMilliseconds(timeout));
+    this.#startTimeout();
 
     let result: Awaitable<unknown>;
     try {
@@ -143,6 +147,12 @@ export class Execution<Ticket = unknown> extends Run {
     const name = String(this.scope.labels?.class);
     const advice = didYouMean(name, this.stage.registry.names) || " Export it from a module that the worker loads.";
     throw new UnknownJobError(`This worker has no job named ${JSON.stringify(name)}.${advice}`);
+  }
+
+  #startTimeout(): void {
+    const timeout = this.definition?.options.timeout;
+    if (timeout === undefined || this.hasEnded) return;
+    this.#timer = setTimeout(() => this.#timeOut(timeout), toMilliseconds(timeout));
   }
 
   #timeOut(timeout: Duration): void {
