@@ -1,4 +1,5 @@
-// Behind `runTypeScript`. With jiti's own command, a program that stops at an await that never settles would exit 0.
-import { createJiti } from "jiti";
+// Behind `runTypeScript`: runs a program through the worker's own loader.
+import { resolve } from "node:path";
+import { importFile } from "#lib/cli/load-jobs.js";
 
-await createJiti(import.meta.url).import(process.argv[2]);
+await importFile(resolve(process.argv[2]));
