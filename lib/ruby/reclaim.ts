@@ -1,6 +1,6 @@
 /**
- * An idle Ruby thread gets each new job of its queues before a Node worker can. Unless the Ruby file tells it of the
- * class, it fails the job with a NameError, and would do the same at every retry. So Node takes such retries back.
+ * An idle Ruby thread gets each new job of its queues before a Node worker can. Without the Ruby file, it fails
+ * the job with a NameError, and would do the same at every retry. So Node takes such jobs back.
  */
 
 import type { Worker } from "../job/feature.js";
@@ -8,7 +8,7 @@ import { sidekiq } from "../redis/keys.js";
 import { moveEntries } from "../redis/move-entries.js";
 import { toQueue } from "../redis/moves.js";
 import { handedBack } from "../redis/ruby/keys.js";
-import { readNameErrors } from "../redis/ruby/misdelivered.js";
+import { MISSING_CLASS_ERRORS, readNameErrors } from "../redis/ruby/misdelivered.js";
 import { tryDecode } from "../server/settlement.js";
 import { wrappedName } from "../wire/active-job.js";
 import { editFields } from "../wire/edit.js";
@@ -18,27 +18,39 @@ const FAILURE_FIELDS = ["error_class", "error_message", "error_backtrace", "fail
 
 /** Moves the jobs to where Ruby would have handed them back, and gives their classes. */
 export async function reclaim({ client, registry }: Worker, queues: readonly string[]): Promise<string[]> {
-  const found = (await readNameErrors(client.connection, registry.names)).flatMap((entry) => {
-    const decoded = tryDecode(entry);
-    if (decoded instanceof Error || !queues.includes(decoded.job.queue) || !rubyLacked(decoded.job)) return [];
-    return [
-      { name: nameOf(decoded.job), entry, move: toQueue(handedBack(decoded.job.queue), withoutLastFailure(decoded)) },
-    ];
-  });
-  if (found.length > 0) await moveEntries(client.connection, sidekiq.retry, found.toReversed());
-  return found.map(({ name }) => name);
+  const names: string[] = [];
+  for (const set of [sidekiq.retry, sidekiq.dead]) {
+    const moves = (await readNameErrors(client.connection, set, registry.names)).flatMap((entry) => {
+      const decoded = tryDecode(entry);
+      if (decoded instanceof Error) return [];
+      const { job } = decoded;
+      if (!queues.includes(job.queue) || !rubyLacked(job) || (set === sidekiq.dead && !isSpent(job))) return [];
+      names.push(nameOf(job));
+      return { entry, move: toQueue(handedBack(job.queue), withoutLastFailure(decoded)) };
+    });
+    if (moves.length > 0) await moveEntries(client.connection, set, moves.toReversed());
+  }
+  return names;
 }
 
 function nameOf(job: Payload): string {
   return wrappedName(job) ?? job.class;
 }
 
+/** Ruby used up its last attempt. Any other dead job was killed by somebody, and stays so. */
+function isSpent({ retry, retry_count: count }: Payload): boolean {
+  return typeof retry === "number" && Number(count) >= retry;
+}
+
 /** The missing constant is the class itself or a module around it, and not one that Ruby code of that name used. */
 export function rubyLacked(job: Payload): boolean {
-  const constant = /^(?:uninitialized constant|wrong constant name) (?:Object::)?(.+)/.exec(
-    String(job.error_message),
-  )?.[1];
-  return job.error_class === "NameError" && constant !== undefined && `::${nameOf(job)}::`.includes(`::${constant}::`);
+  const [name, message] = [nameOf(job), String(job.error_message).split("\n")[0]!];
+  if (job.error_class === MISSING_CLASS_ERRORS[1]) return message.includes(`\`${name}\``);
+  if (job.error_class !== MISSING_CLASS_ERRORS[0]) return false;
+  const [, missing, invalid] =
+    /^(?:uninitialized constant (?:Object::)?(.+)|wrong constant name (.+))/.exec(message) ?? [];
+  if (missing !== undefined) return `${name}::`.startsWith(`${missing}::`);
+  return invalid !== undefined && `::${name}::`.includes(`::${invalid}::`);
 }
 
 function withoutLastFailure({ job, text }: Decoded): string {

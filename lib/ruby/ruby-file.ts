@@ -1,10 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { VERSION } from "../base/version.js";
 import { LONGEST_MESSAGE, LONGEST_NAME } from "../interactions/clip.js";
-import { RUBY_ADD_TASKS, RUBY_UPDATE_TASKS } from "../redis/interactions/ruby.js";
 import { results } from "../redis/results/keys.js";
-import { handedBack } from "../redis/ruby/keys.js";
-import { RUBY_RESULTS } from "../redis/ruby/results.js";
+import { handedBack, sharing } from "../redis/ruby/keys.js";
+import { RUBY_RECORDS } from "../redis/ruby/records.js";
 import { DEFAULT_TTL_SECONDS } from "../results/mark.js";
 import { MAX_PAYLOAD_BYTES } from "../wire/encode.js";
 
@@ -19,14 +18,13 @@ const SHARED: Readonly<Record<string, string>> = {
   VERSION,
   LABEL: RUBY_FILE_LABEL,
   HANDED_BACK: handedBack(""),
+  SHARERS: sharing.sharers,
   INBOX: results.inbox(""),
   RESULT_TTL: String(DEFAULT_TTL_SECONDS),
   MOST_BYTES: String(MAX_PAYLOAD_BYTES),
   LONGEST_NAME: String(LONGEST_NAME),
   LONGEST_MESSAGE: String(LONGEST_MESSAGE),
-  ADD_TASKS_LUA: RUBY_ADD_TASKS,
-  UPDATE_TASKS_LUA: RUBY_UPDATE_TASKS,
-  RESULTS_LUA: RUBY_RESULTS.source,
+  LUA: RUBY_RECORDS.source,
 };
 
 /** The text of the optional Ruby file. */

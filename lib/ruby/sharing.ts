@@ -98,7 +98,7 @@ class Sharing implements Plugin {
       this.#warnedOf.add(name);
       logger.warn(
         { class: name },
-        "Ruby fetched this Node job and failed it, so it was taken back from the retry set. Declare it with TsSidekiq.job (see `ts-sidekiq ruby`), or give it a queue that Ruby does not serve.",
+        "Ruby fetched this Node job and failed it, so it was taken back. Load the file that `ts-sidekiq ruby` prints, or give the job a queue that Ruby does not serve.",
       );
     }
   }

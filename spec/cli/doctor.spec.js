@@ -90,6 +90,12 @@ describe("ts-sidekiq doctor", () => {
     assert.match(sharing, /^warning: Ruby shares default with Node, without the Ruby file/);
   });
 
+  it("names the jobs that Ruby would lose without the file, before any Node worker has started", async () => {
+    await startRuby({ file: fixture("rails/app.rb") });
+    const [loss] = await findings("-r", fixture("rails/fragile.js"));
+    assert.match(loss, /^problem: Ruby can lose Once, Unkept, which/);
+  });
+
   it("checks the given jobs before any worker has started", async () => {
     await push({ class: "Other", args: [] });
     assert.deepEqual((await findings("-r", JOBS)).slice(1), [

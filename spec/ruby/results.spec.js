@@ -6,7 +6,7 @@ import { eventually } from "../support/eventually.js";
 import { fixture } from "../support/files.js";
 import { useRedis } from "../support/redis.js";
 import { withRubyFile } from "../support/ruby-file.js";
-import { runRuby, startSidekiq } from "../support/ruby.js";
+import { runRuby, sidekiqVersion, startSidekiq } from "../support/ruby.js";
 import { serve as serveWith } from "../support/server.js";
 
 const Sum = remoteJob("Sum");
@@ -45,6 +45,14 @@ describe("results across the two languages", () => {
       await outcome;
       assert.equal((await run.status()).state, "failed");
       await assert.rejects(remoteJob("Missing", { retry: false }).dispatch().wait(), { name: "NameError" });
+    });
+
+    it("rejects when a hook discards the job", async function () {
+      if ((await sidekiqVersion(redis)).startsWith("6.4")) this.skip();
+      await startRuby();
+      for (const retry of [5, 0])
+        await assert.rejects(remoteJob("Discarded", { retry }).dispatch().wait("10s"), { name: "IOError" });
+      assert.equal(await redis.client.exists(["retry", "dead"]), 0);
     });
 
     it("follows Active Job's own retries and discards", async () => {

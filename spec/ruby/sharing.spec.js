@@ -3,10 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { activeJob, currentJob, defineJob, remoteJob } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
-import { tempDir } from "../support/files.js";
+import { fixture, tempDir } from "../support/files.js";
 import { useRedis } from "../support/redis.js";
 import { withRubyFile } from "../support/ruby-file.js";
-import { startSidekiq } from "../support/ruby.js";
+import { renderPages, startSidekiq } from "../support/ruby.js";
 import { captureLogs, entries, serve } from "../support/server.js";
 
 const RUBY_JOB = `
@@ -63,6 +63,59 @@ describe("a shared queue", () => {
     await assertNothingFailed();
   });
 
+  it("walks a long queue once for each thousand of ours that stand far from both its ends", async () => {
+    await stalledRuby();
+    await enqueue(...range(2_000).map(ruby), ...range(6_000).map(node), ...range(2_000).map(ruby));
+    await redis.client.configResetStat();
+    await serve({ jobs: [Render], concurrency: 1 });
+    await eventually(() => ran.length === 6_000, { timeout: 25_000 });
+    assert.deepEqual(ran, range(6_000));
+    assert.deepEqual(await queued(), [...range(2_000), ...range(2_000)].map(ruby));
+    const walks = Number(/cmdstat_lrem:calls=(\d+)/.exec(await redis.client.info("commandstats"))[1]);
+    assert.ok(walks <= 10, `${walks} walks`);
+  });
+
+  it("leaves no job beside the queue, where Ruby would never come for it", async () => {
+    await stalledRuby();
+    await redis.client.lPush("queue:ts-sidekiq:default", ruby(1));
+    await serve({ jobs: [Render] });
+    await eventually(async () => assert.deepEqual(await queued(), [ruby(1)]));
+    await assertNothingFailed();
+  });
+
+  it("takes from the retry and dead sets only what Ruby failed for lack of our class", async () => {
+    await stalledRuby();
+    const failed = (number, error_message, more) =>
+      JSON.stringify({
+        class: "Pdf::Render",
+        args: [number],
+        queue: "default",
+        retry: 5,
+        retry_count: 0,
+        error_class: "NameError",
+        error_message,
+        ...more,
+      });
+    const lacked = "uninitialized constant Pdf";
+    const kept = {
+      retry: [
+        failed(10, "uninitialized constant Render"),
+        failed(11, "uninitialized constant Pdf::Render::Font"),
+        failed(12, "undefined local variable or method `x'"),
+        failed(13, lacked, { class: "Pdf::Ruby" }),
+        failed(14, lacked, { queue: "other" }),
+      ],
+      dead: [failed(15, lacked)],
+    };
+    const at = (seconds) => (value) => ({ value, score: Date.now() / 1000 + seconds });
+    await redis.client.zAdd("retry", [...kept.retry, failed(1, lacked)].map(at(29)));
+    await redis.client.zAdd("dead", [...kept.dead, failed(2, lacked, { retry: 0 })].map(at(0)));
+    await serve({ jobs: [Render] });
+    await eventually(() => assert.deepEqual(ran, [1, 2]));
+    for (const set of ["retry", "dead"])
+      assert.deepEqual(await redis.client.zRange(set, 0, -1).then((all) => all.toSorted()), kept[set].toSorted());
+  });
+
   it("misses no job of ours, however pushes and Ruby's fetches fall", async () => {
     await stalledRuby();
     await serve({ jobs: [Render] });
@@ -83,6 +136,18 @@ describe("a shared queue", () => {
     await eventually(() => ran.length === 1);
     await redis.client.rPush("queue:default", node(2));
     await eventually(() => ran.length === 2, { timeout: 8_000 });
+  });
+
+  it("runs a job that was put back before those that were moved aside after it", async () => {
+    await stalledRuby();
+    await enqueue(ruby(1), ruby(2), ruby(3), node(0));
+    const server = await serve({ jobs: [Render] });
+    await eventually(() => ran.length === 1);
+    await server.stop();
+    await redis.client.rPush("queue:default", node(1));
+    await redis.client.lPush("queue:ts-sidekiq:default", node(2));
+    await serve({ jobs: [Render], concurrency: 1 });
+    await eventually(() => assert.deepEqual(ran, [0, 1, 2]));
   });
 
   it("costs few commands while it holds only Ruby's jobs, and holds up no other queue", async () => {
@@ -119,7 +184,7 @@ describe("a shared queue", () => {
     const [record] = (await redis.client.zRangeWithScores("ts-sidekiq:sharers", 0, -1)).filter(
       ({ value }) => !value.includes("classes"),
     );
-    assert.ok(record.score <= Date.now() + 60_000);
+    assert.ok(record.score <= Date.now() + 300_000 && record.score > Date.now() + 200_000);
     await redis.client.zAdd("ts-sidekiq:sharers", { ...record, score: 1 });
     await eventually(async () => assert.equal((await entries(redis, "retry"))[0].job.error_class, "UnknownJobError"));
   });
@@ -175,6 +240,54 @@ describe("a shared queue", () => {
       await assertNothingFailed();
     });
 
+    const rails = `require ${JSON.stringify(fixture("rails/app.rb"))}`;
+
+    it("hands back, byte for byte, what only Node has as a job and nobody declared, even with retry: false", async () => {
+      await (await serve({ jobs: [Render] })).stop();
+      const sidekiq = await startSidekiq(redis, {
+        file: await withRubyFile(`${rails}\nmodule Pdf; Render = Struct.new(:id); end`),
+        concurrency: 1,
+      });
+      const text = '{ "class":"Pdf::Render","args":[1,1.50,"é"],"retry":false,"jid":"a"}';
+      await enqueue(text);
+      await activeJob("Pdf::Render", { retry: false }).performAsync(2);
+      await eventually(async () => (await redis.client.lLen("queue:ts-sidekiq:default")) === 2);
+      assert.equal(
+        await redis.client.lIndex("queue:ts-sidekiq:default", -1),
+        text.replace(/}$/, ',"handed_back":true}'),
+      );
+      await serve({ jobs: [Render] });
+      await eventually(() => assert.deepEqual(ran, [1, 2]));
+      await sidekiq.stop();
+      await assertNothingFailed();
+    });
+
+    it("keeps in the dead set a job that nobody has, but not one of Ruby's that ran", async () => {
+      const broken = "class Broken; include Sidekiq::Worker; def perform = Missing; end";
+      await startSidekiq(redis, { file: await withRubyFile(`${rails}\n${broken}`), concurrency: 1 });
+      await remoteJob("Broken", { retry: false }).performAsync();
+      await Render.set({ retry: false }).performAsync(1);
+      await activeJob("GoneJob", { retry: false }).performAsync();
+      await remoteJob("lower case", { retry: 0, dead: false }).performAsync();
+      await eventually(async () =>
+        assert.deepEqual(
+          (await entries(redis, "dead")).map(({ job }) => job.wrapped ?? job.class),
+          ["Pdf::Render", "GoneJob", "lower case"],
+        ),
+      );
+      const { "/morgue": page } = await renderPages(redis, ["/morgue"]);
+      assert.deepEqual([page.status, page.body.includes("uninitialized constant Pdf")], [200, true]);
+    });
+
+    it("takes back an Active Job, and a job with no retries, that Ruby failed for want of the file", async () => {
+      await startSidekiq(redis, { file: fixture("rails/app.rb") });
+      await activeJob("Pdf::Render").performAsync(1);
+      await Render.set({ retry: 0 }).performAsync(2);
+      await eventually(async () => (await redis.client.exists(["retry", "dead"])) === 2);
+      await serve({ jobs: [Render] });
+      await eventually(() => assert.deepEqual(ran, [1, 2]), { timeout: 12_000 });
+    });
+
     it("keeps a handed-back job in sight until a Node worker comes", async () => {
       const sidekiq = await startSidekiq(redis, { file: await withRubyFile('TsSidekiq.job("Where")') });
       const Where = defineJob("Where", (id) => void ran.push([id, currentJob().queue, currentJob().attempt]), {
@@ -206,7 +319,7 @@ describe("a shared queue", () => {
         (await entries(redis, "retry")).map(({ job }) => job.class),
         ["Broken"],
       );
-      assert.equal(logs.filter(({ msg }) => msg.includes("TsSidekiq.job")).length, 1);
+      assert.equal(logs.filter(({ msg }) => msg.includes("ts-sidekiq ruby")).length, 1);
     });
   });
 });

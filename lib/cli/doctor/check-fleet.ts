@@ -20,7 +20,7 @@ export function checkFleet(fleet: Fleet, info: ServerInfo, jobs: Registry | unde
     ...unservedQueues(fleet),
     ...unknownClasses(fleet, jobs),
     ...undeployedJobs(fleet, jobs),
-    ...sharingWithoutFile(fleet),
+    ...sharingWithoutFile(fleet, jobs),
     ...clocks(fleet),
   ];
 }
@@ -112,8 +112,11 @@ function* unknownClasses(fleet: Fleet, jobs: Registry | undefined): Generator<Fi
   }
 }
 
+function queueOf({ options }: Registry["definitions"][number]): string {
+  return options.queue ?? DEFAULT_QUEUE;
+}
+
 function* undeployedJobs(fleet: Fleet, jobs: Registry | undefined): Generator<Finding> {
-  const queueOf = ({ options }: Registry["definitions"][number]): string => options.queue ?? DEFAULT_QUEUE;
   const definitions = jobs?.definitions ?? [];
   for (const queue of new Set(definitions.map(queueOf))) {
     const running = nodeClassesOn(fleet, queue);
@@ -128,16 +131,27 @@ function* undeployedJobs(fleet: Fleet, jobs: Registry | undefined): Generator<Fi
   }
 }
 
-function* sharingWithoutFile(fleet: Fleet): Generator<Finding> {
+function* sharingWithoutFile(fleet: Fleet, jobs: Registry | undefined): Generator<Finding> {
   const bare = fleet.processes.filter(({ runtime, labels }) => runtime === "ruby" && !labels.includes(RUBY_FILE_LABEL));
-  const shared = [...new Set(bare.flatMap(({ queues }) => queues))].filter(
-    (queue) => nodeClassesOn(fleet, queue).length > 0,
-  );
+  const definitions = jobs?.definitions ?? [];
+  // Node's jobs are at risk on a queue even while no Node worker is there to say so.
+  const nodeQueues = [
+    ...fleet.workers.flatMap(({ queues }) => queues),
+    ...fleet.queues.map(({ name }) => handedBackFrom(name)),
+    ...definitions.map(queueOf),
+  ];
+  const shared = [...new Set(bare.flatMap(({ queues }) => queues))].filter((queue) => nodeQueues.includes(queue));
   if (shared.length === 0) return;
+  const fix = "Load the file that `ts-sidekiq ruby` prints in every Ruby worker, or give Node a queue of its own.";
   yield warning(
-    `Ruby shares ${listOf(shared)} with Node, without the Ruby file. It fails each Node job that it fetches, and discards one that has retry: false.`,
-    "Load the file that `ts-sidekiq ruby` prints and declare each Node job with TsSidekiq.job, or give Node a queue of its own.",
+    `Ruby shares ${listOf(shared)} with Node, without the Ruby file. It fails each Node job that it fetches, and discards one that has retry: false, or dead: false and no retry left.`,
+    fix,
   );
+  const fragile = definitions.filter(
+    (job) => shared.includes(queueOf(job)) && (job.options.retry === false || job.options.dead === false),
+  );
+  if (fragile.length > 0)
+    yield problem(`Ruby can lose ${listOf(fragile.map(({ name }) => name))}, which it would not keep on failing.`, fix);
 }
 
 function* clocks({ processes, skewMs }: Fleet): Generator<Finding> {

@@ -4,8 +4,11 @@ import type { Member } from "../membership.js";
 import { NOW_MS, script } from "../script.js";
 import { handedBack, sharing } from "./keys.js";
 
-/** How long a process that has gone is expected back. A Ruby heartbeat lasts as long. */
+/** How long a Node worker that has gone is expected back. */
 export const GRACE_MS = 60_000;
+
+/** A large Rails app can take minutes to boot. */
+const RUBY_GRACE_MS = 5 * 60_000;
 
 const SURVEY_LASTS_MS = 4_000;
 
@@ -31,8 +34,7 @@ const SURVEY = script(
   local function note_unless_node(identity)
     local info = cjson.decode(redis.call('HGET', identity, 'info'))
     if #info.queues == 0 or (type(info.labels) == 'table' and info.labels[1] == 'ts-sidekiq') then return end
-    local left = math.min(redis.call('PTTL', identity), ${GRACE_MS})
-    redis.call('ZADD', sharers, 'GT', now + (left < 0 and ${GRACE_MS} or left), cjson.encode({ queues = info.queues }))
+    redis.call('ZADD', sharers, now + ${RUBY_GRACE_MS}, cjson.encode({ queues = info.queues }))
   end
 
   redis.call('ZADD', sharers, now + ${GRACE_MS}, own)
@@ -41,7 +43,7 @@ const SURVEY = script(
     for _, identity in ipairs(redis.call('SMEMBERS', '${sidekiq.processes}')) do pcall(note_unless_node, identity) end
     redis.call('ZREMRANGEBYSCORE', sharers, '-inf', now)
   end
-  redis.call('PEXPIRE', sharers, ${GRACE_MS})
+  redis.call('PEXPIRE', sharers, ${RUBY_GRACE_MS})
 
   local waiting = {}
   for _, queue in ipairs(cjson.decode(own).queues) do
