@@ -15,12 +15,13 @@ export const traceCommand: Command<typeof flags, { id: string; logs?: string[] }
   summary: "Print the jobs under a request id or jid, and their lines in log files",
   positionals: {
     id: { type: "string", describe: "A request id, a jid, or an interaction's key" },
-    logs: { type: "string", describe: "Log files of ts-sidekiq, Sidekiq or Rails: plain, .gz, or /dev/stdin" },
+    logs: { type: "string", describe: "Log files of ts-sidekiq, Sidekiq or Rails: plain, .gz, or - for stdin" },
   },
   flags,
   async run(args) {
     const { trace } = await import("./trace/trace.js");
-    return trace(args);
+    // yargs drops a lone dash from a list.
+    return trace({ ...args, logs: process.argv.includes("-") ? [...(args.logs ?? []), "/dev/stdin"] : args.logs });
   },
 };
 

@@ -1,6 +1,7 @@
 /** The worker's side: a job carries its interaction on, and its task follows its outcomes. */
 
 import { currentClient } from "../client/client.js";
+import { underWay } from "../client/enqueue.js";
 import type { Feature, Worker } from "../job/feature.js";
 import type { Outcome } from "../job/outcome.js";
 import type { Run } from "../job/run.js";
@@ -57,7 +58,13 @@ export const interactions: Feature = {
   start(worker) {
     const reported = new WeakSet<Run>();
     worker.every("recording running tasks", LOOK_EVERY_MS, async () => reportRunning(worker, reported));
-    return { admit: resumeInteraction };
+    // The last reports to a user's own store must not be cut off by the process's exit.
+    return {
+      admit: resumeInteraction,
+      async stop() {
+        if (settings.store) await Promise.allSettled(underWay);
+      },
+    };
   },
 };
 

@@ -155,7 +155,7 @@ describe("ts-sidekiq trace", () => {
       const { code, lines, stderr } = await trace(
         "a",
         {},
-        { flags: ["/dev/stdin"], input: `${line}\n${ours(1, { jid: "b" })}\n` },
+        { flags: ["-"], input: `${line}\n${ours(1, { jid: "b" })}\n` },
       );
       assert.deepEqual([code, lines], [0, [line]]);
       assert.match(stderr, /going by the logs alone. Cannot connect to Redis/);

@@ -37,7 +37,7 @@ export function readEntry(line: string): Entry {
     at >= 0 &&
     [sidekiq?.index, readable?.index, brace].every((other = -1) => other < 0 || at <= other);
 
-  const json = isFirst(brace) ? parse(line.slice(brace)) : undefined;
+  const json = isFirst(brace) ? parse(line.slice(brace, line.lastIndexOf("}") + 1)) : undefined;
   // Behind a prefix, JSON with no message in it is itself some other log's message.
   if (json && (brace === 0 || "msg" in json)) return fromJson(json);
   if (isFirst(sidekiq?.index)) return fromSidekiq(line, sidekiq!);
