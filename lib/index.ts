@@ -50,17 +50,17 @@ import "./expiry/expiry.js";
 
 export { defineJob, remoteJob, type RemoteJob } from "./define/define-job.js";
 export { Job, type JobClass } from "./define/job-class.js";
-export type { Enqueuer, JobHandle } from "./define/types.js";
+export type { Enqueuer, Fn, JobHandle } from "./define/types.js";
 
 export { PerformLater } from "./later/perform-later.js";
-export type { AsyncModule, LaterMethod, LaterStatics } from "./later/types.js";
+export type { AsyncBuilder, AsyncModule, Constructor, LaterMethod, LaterStatics } from "./later/types.js";
 
 export { chain } from "./workflow/chain.js";
 export { Workflow, type WorkflowClass } from "./workflow/workflow.js";
 
 export { entity, EntityNotFoundError, type Entity } from "./background/entity.js";
 export { backgroundService } from "./background/service.js";
-export type { Background, CallOptions, ServiceOptions } from "./background/types.js";
+export type { Background, CallOptions, Recorder, ServiceOptions } from "./background/types.js";
 
 export { HttpGoneError, HttpTaskError } from "./http/delivery.js";
 export { backgroundHandler, type BackgroundHandler } from "./http/handler.js";

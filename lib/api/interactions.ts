@@ -17,3 +17,4 @@ export class Interactions extends Reader {
     super(clientOf(source));
   }
 }
+export type { Page as InteractionPage } from "../interactions/types.js";

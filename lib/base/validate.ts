@@ -1,14 +1,24 @@
 import * as v from "valibot";
 import { didYouMean } from "./suggest.js";
 
+interface Guidance {
+  /** What to do in place of an option that users bring from other libraries, where spelling is no guide. */
+  instead?: ReadonlyMap<string, string>;
+  /** Shown to whoever gives something other than an object. */
+  example?: string;
+}
+
 /** An object of options, in which an unknown name is an error that suggests the right one. */
-export function optionsSchema<const E extends v.ObjectEntries>(entries: E) {
+export function optionsSchema<const E extends v.ObjectEntries>(entries: E, { instead, example }: Guidance = {}) {
   const known = Object.keys(entries);
   return v.strictObject(entries, (issue) => {
     if (issue.expected === "never") {
-      return `is not an option.${didYouMean(String(issue.input), known) || ` The options are ${known.join(", ")}.`}`;
+      const name = String(issue.input);
+      if (instead?.has(name)) return `is not an option. ${instead.get(name)}`;
+      return `is not an option.${didYouMean(name, known) || ` The options are ${known.join(", ")}.`}`;
     }
-    return issue.expected === "Object" ? "must be an object" : "is required";
+    if (issue.expected !== "Object") return "is required";
+    return example ? `must be an object such as ${example}` : "must be an object";
   });
 }
 

@@ -1,11 +1,13 @@
 import { close } from "../client/client.js";
 import { configure } from "../client/config.js";
 import { features } from "../features.js";
+import type { Registry } from "../job/registry.js";
 import { logger } from "../logging/logger.js";
 import { currentScope } from "../logging/scope.js";
 import { Launcher } from "../server/launcher.js";
 import { resolveServerOptions } from "../server/options.js";
 import { report } from "../server/report.js";
+import { DEFAULT_QUEUE } from "../wire/payload.js";
 import type { FileSettings } from "./config/sidekiq-yml.js";
 import { loadJobs } from "./load-jobs.js";
 import type { Supervision } from "./supervised.js";
@@ -32,6 +34,7 @@ export async function runWorker(args: WorkerArguments, supervisor?: Supervision)
   const settings = UsageError.around(() => resolveServerOptions(options, false, "The worker's settings"));
   const launcher = UsageError.around(() => new Launcher(settings, features, supervisor));
   if (verbose) logger.level = "debug";
+  if (!chosen.queues && !chosen.capsules) warnOfOtherQueues(jobs);
   await launcher.start();
   supervisor?.announceReady(settings.timeoutMs);
   signals.passTo((name) => launcher.signal(name));
@@ -47,6 +50,15 @@ export async function runWorker(args: WorkerArguments, supervisor?: Supervision)
   await launcher.stopped;
   await close();
   return status;
+}
+
+/** A worker that was told its queues may well leave some jobs to others. One that was told none has likely been forgotten. */
+function warnOfOtherQueues({ definitions }: Registry): void {
+  const all = definitions.flatMap((definition) => [definition, ...(definition.variants?.values() ?? [])]);
+  const queues = new Set([DEFAULT_QUEUE, ...all.flatMap(({ options }) => options.queue ?? [])]);
+  if (queues.size === 1) return;
+  const flags = [...queues].map((queue) => `-q ${queue}`).join(" ");
+  logger.warn(`Without -q this worker serves only "${DEFAULT_QUEUE}". To run all of its jobs, give it ${flags}`);
 }
 
 /** A signal that comes during the boot is kept for its end. If it asks for a stop, the boot gets only a moment more. */

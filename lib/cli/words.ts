@@ -40,7 +40,9 @@ function adviseOnWord(word: string, words: readonly string[], flags: Flags, comm
     ([name, { array, alias }]) => array && [name, alias].flat().some((one) => one && dashed(one) === before),
   );
   const names = commands.map(({ usage }) => usage.split(" ")[0]!);
-  return didYouMean(word, names) || (followsList ? ` Give each value a ${before} of its own.` : "");
+  const guess = didYouMean(word, names) || (followsList ? ` Give each value a ${before} of its own.` : "");
+  const isPath = "require" in flags && /\/|\.[cm]?[jt]sx?$/.test(word);
+  return guess || (isPath ? ` Did you mean -r ${word}?` : "");
 }
 
 function dashed(name: string): string {

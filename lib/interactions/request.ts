@@ -1,6 +1,7 @@
 /** `requestContext`, with its option of an interaction for each request. */
 
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { Readable } from "node:stream";
 import * as v from "valibot";
 import { functionSchema, optionsSchema, validate } from "../base/validate.js";
 import type { Client } from "../client/client.js";
@@ -40,6 +41,9 @@ const recorded = new WeakSet<IncomingMessage>();
 export function requestContext<Request extends IncomingMessage = IncomingMessage>(
   options: RequestOptions<Request> = {},
 ): <T>(request: Request, response: ServerResponse, next: () => T) => T {
+  // Mounted uncalled, it would be given each request as its options, and leave it unanswered.
+  if (options instanceof Readable)
+    throw new TypeError("requestContext makes the middleware: app.use(requestContext())");
   const { interactions } = validate(requestSchema, options, "requestContext") as RequestOptions<Request>;
   const tag = tagRequests();
   if (!interactions) return tag;

@@ -56,27 +56,35 @@ const pem = v.optional(
   ),
 );
 
-export const redisOptionsSchema = optionsSchema({
-  url: text,
-  username: text,
-  password: text,
-  db: v.optional(wholeNumberSchema(0)),
-  tls: v.optional(
-    optionsSchema({ ca: pem, cert: pem, key: pem, servername: text, rejectUnauthorized: v.optional(v.boolean()) }),
-  ),
-  sentinel: v.optional(
-    optionsSchema({
-      name: v.string(),
-      nodes: v.pipe(
-        v.array(optionsSchema({ host: v.string(), port: wholeNumberSchema(1, 65_535) })),
-        v.nonEmpty("must list a sentinel"),
-      ),
-      username: text,
-      password: text,
-    }),
-  ),
-  timeout: v.optional(timeoutSchema),
-});
+const URL_EXAMPLE = '{ url: "redis://HOST:PORT" }';
+
+export const redisOptionsSchema = optionsSchema(
+  {
+    url: text,
+    username: text,
+    password: text,
+    db: v.optional(wholeNumberSchema(0)),
+    tls: v.optional(
+      optionsSchema({ ca: pem, cert: pem, key: pem, servername: text, rejectUnauthorized: v.optional(v.boolean()) }),
+    ),
+    sentinel: v.optional(
+      optionsSchema({
+        name: v.string(),
+        nodes: v.pipe(
+          v.array(optionsSchema({ host: v.string(), port: wholeNumberSchema(1, 65_535) })),
+          v.nonEmpty("must list a sentinel"),
+        ),
+        username: text,
+        password: text,
+      }),
+    ),
+    timeout: v.optional(timeoutSchema),
+  },
+  {
+    example: URL_EXAMPLE,
+    instead: new Map(["host", "port"].map((part) => [part, `Give it in the URL: ${URL_EXAMPLE}.`])),
+  },
+);
 
 export function resolveSettings(options: RedisOptions = {}): Settings {
   const [source, url] = options.url === undefined ? urlFromEnvironment() : ["redis.url", options.url];

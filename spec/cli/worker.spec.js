@@ -82,6 +82,17 @@ describe("the worker command", () => {
       assert.match(help.stdout, /-q, --queue/);
     });
 
+    it("draw a warning when they name no queue and a job has one of its own", async () => {
+      cwd = await project({
+        "jobs.js": `import { defineJob, PerformLater } from "ts-sidekiq";
+          export const Mail = defineJob("Mail", () => {}, { queue: "mail" });
+          export class Report extends PerformLater("Report", { render: { queue: "low" } }) { render() {} }`,
+      });
+      const warning = /serves only .*give it -q default -q mail -q low/;
+      assert.match((await start()).output, warning);
+      assert.doesNotMatch((await start("-q", "default")).output, warning);
+    });
+
     const MISTAKES = [
       ["--concurency 5", "Unknown flag --concurency. Did you mean --concurrency?"],
       ["--queues=low", "Unknown flag --queues. Did you mean --queue?"],
@@ -91,6 +102,7 @@ describe("the worker command", () => {
       ["-d", "Unknown flag -d. See ts-sidekiq --help."],
       ["stats", 'Unknown command or argument stats. Did you mean "status"?'],
       ["-q high mailers", "Unknown command or argument mailers. Give each value a -q of its own."],
+      ["-v ./more.ts", "Unknown command or argument ./more.ts. Did you mean -r ./more.ts?"],
       ["-c", "-c needs a value"],
       ["-c ten", '-c must be a whole number from 1 to 10000, but got "ten"'],
       ["-c 0", '-c must be a whole number from 1 to 10000, but got "0"'],

@@ -88,6 +88,8 @@ describe("defining a job", () => {
           [{ retries: 3 }, '"retries" is not an option. Did you mean "retry"?'],
           [{ retry_queue: "a" }, '"retry_queue" is not an option. Did you mean "retryQueue"?'],
           [{ Queue: "a" }, '"Queue" is not an option. Did you mean "queue"?'],
+          [{ delay: 5000 }, '"delay" is not an option. Use performIn or performAt.'],
+          [{ backoff: 5000 }, '"backoff" is not an option. Use "retryIn"'],
           [{ queue: "low " }, '"queue" must be a name'],
           [{ retry: -1 }, '"retry" must be true, false or a number of retries, but got -1'],
           [{ retry: 1.5 }, '"retry" must be'],
@@ -176,7 +178,8 @@ describe("configure", () => {
     assert.throws(() => configure({ clientMiddleware: () => {} }), /"clientMiddleware" must be an array/);
     assert.throws(
       () => configure({ redis: "redis://:secret@host" }),
-      /^TypeError: configure: "redis" must be an object$/,
+      /^TypeError: configure: "redis" must be an object such as \{ url: "redis:\/\/HOST:PORT" \}$/,
     );
+    assert.throws(() => configure({ redis: { host: "a" } }), /"redis.host" is not an option. Give it in the URL/);
   });
 });

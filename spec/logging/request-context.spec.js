@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, IncomingMessage } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import express from "express";
 import Fastify from "fastify";
@@ -73,3 +73,9 @@ for (const [name, createListener] of Object.entries(LISTENERS)) {
     });
   });
 }
+
+describe("requestContext, mounted without being called", () => {
+  it("fails the request, and says what to write", () => {
+    assert.throws(() => requestContext(new IncomingMessage(null)), /app\.use\(requestContext\(\)\)/);
+  });
+});

@@ -64,6 +64,31 @@ describe("the packed package, with only its declared dependencies beside it", ()
     await run(app, join(ROOT, "node_modules/.bin/tsc"), [...flags, "check.mts", "check.cts"]);
   });
 
+  it("lets a project that emits declarations export what it defines", async () => {
+    const source = `import * as sidekiq from "ts-sidekiq";
+      import { Interactions } from "ts-sidekiq/api";
+      export class Report extends sidekiq.PerformLater("Report", { render: true }) {
+        static Async = this.async();
+        render() {}
+      }
+      export class Hard extends sidekiq.Job("Hard") { perform() {} }
+      export class Flow extends sidekiq.Workflow("Flow") { perform() {} }
+      export const Chain = sidekiq.chain("Chain", [sidekiq.defineJob("Probe", (id: number) => id)]);
+      export const background = sidekiq.backgroundService(() => ({
+        Report: sidekiq.entity(Report, { methods: ["render"], id: () => 1, find: () => new Report() }),
+      }));
+      export const values = [background(new Report()), Hard.set({}), new Interactions().list()] as const;`;
+    await writeFile(join(app, "library.ts"), source);
+    const flags = ["--declaration", "--emitDeclarationOnly", "--strict", "--module", "nodenext", "--types", "node"];
+    await run(app, join(ROOT, "node_modules/.bin/tsc"), [...flags, "library.ts"]);
+  });
+
+  it("names the same types for a compiler that does not read exports", () => {
+    const older = Object.entries(manifest.typesVersions["*"]).map(([name, [path]]) => [`./${name}`, path]);
+    const newer = Object.entries(manifest.exports).flatMap(([name, { types }]) => (types ? [[name, types]] : []));
+    assert.deepEqual([[".", manifest.types], ...older], newer);
+  });
+
   it("has a command that runs TypeScript jobs and prints the Ruby file", async () => {
     const command = join(home, manifest.bin["ts-sidekiq"]);
     const source = `import { defineJob } from "ts-sidekiq";
