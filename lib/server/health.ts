@@ -19,3 +19,10 @@ export function healthOf({ phase, fetcher, manager, outage, concurrency }: Engin
   const state = overdue >= concurrency ? "stuck" : isAway ? "redis unavailable" : phase;
   return { live: state !== "stuck", ready: state === "working", state, busy: slots.busy, overdue, concurrency };
 }
+
+/** A worker and its capsules: the slots of them all, and the state of the one that is worst off. */
+export function together(all: readonly Health[]): Health {
+  const sum = (field: "busy" | "overdue" | "concurrency"): number => all.reduce((total, one) => total + one[field], 0);
+  const worst = all.find(({ live }) => !live) ?? all.find(({ ready }) => !ready) ?? all[0]!;
+  return { ...worst, busy: sum("busy"), overdue: sum("overdue"), concurrency: sum("concurrency") };
+}

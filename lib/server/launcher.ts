@@ -6,7 +6,7 @@ import { assertSupported, evictionWarning, readServerInfo } from "../redis/serve
 import { describeTarget } from "../redis/settings.js";
 import { Deadline } from "./deadline.js";
 import { Engine } from "./engine.js";
-import { healthOf, type Health } from "./health.js";
+import { healthOf, together, type Health } from "./health.js";
 import { Lease } from "./lease.js";
 import type { ServerSettings } from "./options.js";
 import { startPresence } from "./presence.js";
@@ -96,7 +96,7 @@ export class Launcher implements Server {
   }
 
   health(): Health {
-    return this.#capsules.map((capsule) => capsule.health()).find(({ live }) => !live) ?? healthOf(this.#engine);
+    return together([this, ...this.#capsules].map((launcher) => healthOf(launcher.#engine)));
   }
 
   async #bootOrRelease(): Promise<void> {
@@ -156,10 +156,12 @@ export class Launcher implements Server {
   }
 
   async #openProbes(): Promise<void> {
-    const { health } = this.#engine.settings;
+    const { health, isCapsule } = this.#engine.settings;
+    if (isCapsule) return;
     if (health && !this.#supervisor) this.#healthPort = new HealthPort(health);
     const channel = this.#supervisor ?? this.#healthPort;
-    if (channel) answerProbes(channel, () => this.health(), this.#plugins);
+    const plugins = (): Plugin[] => [this, ...this.#capsules].flatMap((launcher) => launcher.#plugins);
+    if (channel) answerProbes(channel, () => this.health(), plugins);
     await this.#healthPort?.listening;
   }
 

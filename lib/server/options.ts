@@ -50,7 +50,7 @@ export interface ServerSettings {
   readonly isEmbedded: boolean;
   /** The workers that start and stop with this one. */
   readonly capsules: readonly ServerSettings[];
-  /** A capsule leaves the lifecycle hooks to the worker that it belongs to. */
+  /** A capsule leaves the lifecycle hooks and the health port to the worker that it belongs to. */
   readonly isCapsule: boolean;
 }
 
@@ -109,7 +109,6 @@ export function resolveServerOptions(
       queues: mergeQueues(capsule.queues),
       concurrency: capsule.concurrency ?? concurrency,
       labels: [...labels, `capsule ${name}`],
-      health: undefined,
       isCapsule: true,
     })),
   };

@@ -21,7 +21,11 @@ function workerCounting(count) {
     keep: sum,
     render: (parts) => ({ type: "text/plain", body: String(sum(parts)) }),
   };
-  answerProbes(end("down", "up"), () => ({}), [{ pages: { "/count": page } }]);
+  answerProbes(
+    end("down", "up"),
+    () => ({}),
+    () => [{ pages: { "/count": page } }],
+  );
   return worker;
 }
 

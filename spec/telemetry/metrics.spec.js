@@ -38,6 +38,21 @@ describe("/metrics", () => {
     return health;
   }
 
+  it("counts a worker's capsules with it, as its health does", async () => {
+    const go = gate();
+    const Sync = defineJob("Sync", (waits) => waits && go);
+    const health = await open([Sync], { concurrency: 3, capsules: { serial: { queues: ["ledger"], concurrency: 1 } } });
+    await Promise.all([Sync.performAsync(false), Sync.set({ queue: "ledger" }).performBulk([[false], [true]])]);
+    await shows(health, {
+      'sidekiq_jobs_total{queue="default",class="Sync",outcome="done"}': 1,
+      'sidekiq_jobs_total{queue="ledger",class="Sync",outcome="done"}': 1,
+      sidekiq_jobs_running: 1,
+      sidekiq_concurrency: 4,
+    });
+    assert.match((await health.get("/ready")).text, /"busy":1,.*"concurrency":4/);
+    go.resolve();
+  });
+
   it("counts outcomes and durations", async () => {
     const go = gate();
     const Sync = defineJob("Sync", (how) => (how === "fail" ? assert.fail() : how === "wait" && go));

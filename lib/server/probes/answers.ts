@@ -5,11 +5,12 @@ import { report } from "../report.js";
 import { isProbe, type Answer, type Channel, type Question, type Questions } from "./channel.js";
 
 /** A worker's end of the channel. */
-export function answerProbes(channel: Channel, health: () => Health, plugins: readonly Plugin[]): void {
-  const pageAt = (path: string): Page | undefined => plugins.find(({ pages }) => pages?.[path])?.pages?.[path];
+export function answerProbes(channel: Channel, health: () => Health, plugins: () => readonly Plugin[]): void {
+  const pagesAt = (path: string): Page[] => plugins().flatMap(({ pages }) => pages?.[path] ?? []);
+  const pageAt = (path: string): Page | undefined => pagesAt(path)[0];
   const questions: Questions = {
     health,
-    collect: async (path) => pageAt(path) && { part: await pageAt(path)!.collect() },
+    collect: async (path) => pageAt(path) && Promise.all(pagesAt(path).map(async (page) => page.collect())),
     keep: async (path, parts) => (pageAt(path)?.keep ? [await pageAt(path)!.keep!(parts)] : []),
     render: async (path, parts) => pageAt(path)?.render(parts),
   };

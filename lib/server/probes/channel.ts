@@ -17,7 +17,8 @@ export type Rendered = Awaited<ReturnType<Page["render"]>>;
 /** What a worker can be asked. A page's answers are undefined if it has no such page. */
 export interface Questions {
   health(): Health;
-  collect(path: string): Promise<{ part: unknown } | undefined>;
+  /** The worker's part, and one for each of its capsules. */
+  collect(path: string): Promise<unknown[] | undefined>;
   keep(path: string, parts: unknown[]): Promise<unknown[]>;
   render(path: string, parts: unknown[]): Promise<Rendered | undefined>;
 }

@@ -7,7 +7,7 @@ const RENDER_MS = 6_000;
 /** One plugin's page, put together from the parts of every worker, past and present. */
 export class Compilation {
   /** A blocked worker's last part stands in for the one that it cannot give. */
-  readonly #latest = new Map<Subject, unknown>();
+  readonly #latest = new Map<Subject, unknown[]>();
   /** What is left of the workers that have ended. */
   #kept: unknown[] = [];
   #turn: Promise<unknown> = Promise.resolve();
@@ -27,7 +27,7 @@ export class Compilation {
     await Promise.allSettled(
       subjects.map(async (subject) => {
         const collected = await subject.ask(COLLECT_MS, "collect", path);
-        if (collected) this.#latest.set(subject, collected.part);
+        if (collected) this.#latest.set(subject, collected);
         answered.push(subject);
       }),
     );
@@ -37,10 +37,10 @@ export class Compilation {
 
     const gone = [...this.#latest.keys()].filter((subject) => !subjects.includes(subject));
     if (gone.length > 0) {
-      const parts = gone.map((subject) => this.#latest.get(subject));
+      const parts = gone.flatMap((subject) => this.#latest.get(subject)!);
       this.#kept = await editor.ask(RENDER_MS, "keep", path, [...this.#kept, ...parts]);
       for (const subject of gone) this.#latest.delete(subject);
     }
-    return editor.ask(RENDER_MS, "render", path, [...this.#kept, ...this.#latest.values()]);
+    return editor.ask(RENDER_MS, "render", path, [...this.#kept, ...[...this.#latest.values()].flat()]);
   }
 }
