@@ -1,15 +1,15 @@
-import { cronFeature } from "./cron/feature.js";
+import { schedules } from "./cron/feature.js";
 import { dropExpired, noteStart } from "./expiry/expiry.js";
 import { interactions } from "./interactions/tracking.js";
-import { iterableFeature } from "./iterable/feature.js";
+import { iterations } from "./iterable/feature.js";
 import type { Feature } from "./job/feature.js";
-import { limitsFeature } from "./limits/feature.js";
+import { limits } from "./limits/feature.js";
 import { results } from "./results/feature.js";
 import { sidekiqMetrics } from "./ruby/metrics.js";
 import { sharedQueues } from "./ruby/sharing.js";
 import { unhonoured } from "./ruby/unhonoured.js";
 import { prometheus } from "./telemetry/feature.js";
-import { uniqueFeature } from "./unique/unique.js";
+import { uniqueness } from "./unique/unique.js";
 import { workflows } from "./workflow/feature.js";
 
 /** Every feature that acts on jobs in Redis, in the order that they admit a job. */
@@ -19,13 +19,13 @@ export const features: readonly Feature[] = [
   interactions,
   sidekiqMetrics,
   prometheus,
-  cronFeature,
+  schedules,
   dropExpired,
-  limitsFeature,
+  limits,
   // Those from here on take a job as started, so they follow all that can hold it back.
   results,
-  uniqueFeature,
+  uniqueness,
   noteStart,
-  iterableFeature,
+  iterations,
   workflows,
 ];

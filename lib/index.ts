@@ -70,7 +70,7 @@ export { verifyWebhook, WebhookVerificationError, type VerifyOptions } from "./h
 
 export { cron, type CronOptions, type Schedule } from "./cron/schedule.js";
 export { IterableJob, type IterableJobClass } from "./iterable/iterable-job.js";
-export type { Progress } from "./iterable/progress.js";
+export type { Progress } from "./redis/iterable/state.js";
 
 export { actionMailer, activeJob, type ActiveJob, type Mailer } from "./ruby/active-job.js";
 export { globalId, keywords, type GlobalId, type Keywords } from "./ruby/arguments.js";

@@ -1,4 +1,5 @@
 import { inflateSync } from "node:zlib";
+import { latencyOf } from "../wire/timestamps.js";
 import { displayArgsJson, displayOf, type Display } from "./display.js";
 import { asDate, asText, asTexts, parseFields, type Fields } from "./fields.js";
 
@@ -96,8 +97,7 @@ export class JobRecord {
 
   /** Seconds since it entered its queue. */
   get latency(): number {
-    const since = this.enqueuedAt ?? this.createdAt;
-    return since ? Math.max(0, Date.now() - since.getTime()) / 1000 : 0;
+    return latencyOf(this.item);
   }
 
   /** 0 after the first failure. */

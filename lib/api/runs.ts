@@ -1,4 +1,4 @@
-import { cancelIteration, readProgress, type Progress } from "../iterable/progress.js";
+import { cancelIteration, readProgress, type Progress } from "../redis/iterable/state.js";
 import { readRuns } from "../redis/results/record.js";
 import { isValue, valueOf } from "../results/ending.js";
 import { statusOf, type RunStatus } from "../results/job-run.js";

@@ -1,3 +1,4 @@
+import { DAY_MS } from "../base/duration.js";
 import { readCounters, readDaily, resetCounters, type Counter, type Counters } from "../redis/admin/counters.js";
 import { queueNames, readQueueHeads } from "../redis/admin/queues.js";
 import { DEFAULT_QUEUE } from "../wire/payload.js";
@@ -27,7 +28,6 @@ export interface Day {
   readonly failed: number;
 }
 
-const DAY_MS = 86_400_000;
 const DAYS_KEPT = 5 * 365;
 const COUNTERS: readonly Counter[] = ["processed", "failed"];
 

@@ -3,7 +3,9 @@ import * as v from "valibot";
 
 export type Duration = `${number}${"ms" | "s" | "m" | "h" | "d"}`;
 
-const UNITS = { ms: 1, s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+export const DAY_MS = 86_400_000;
+
+const UNITS = { ms: 1, s: 1_000, m: 60_000, h: 3_600_000, d: DAY_MS };
 const DURATION = /^(\d+(?:\.\d+)?)(ms|s|m|h|d)$/;
 const EXPECTED = 'a duration such as "250ms", "30s", "5m", "2h" or "7d"';
 
@@ -30,6 +32,9 @@ export function durationWithin(least: Duration, most: Duration) {
     `must be a duration from "${least}" to "${most}"`,
   );
 }
+
+/** How long something lasts in Redis. */
+export const periodSchema = durationWithin("1ms", "3650d");
 
 /** A duration that a timer can count down. */
 export const timeoutSchema = v.pipe(

@@ -1,4 +1,4 @@
-/** Figures as people read them. */
+/** Figures and text as people read them. */
 
 export function formatCount(count: number): string {
   return count.toLocaleString("en-US", { maximumFractionDigits: 0 });
@@ -31,4 +31,9 @@ export function formatBytes(bytes: number): string {
   const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
   const amount = bytes / 1024 ** power;
   return `${Number(amount.toFixed(amount < 10 ? 1 : 0))} ${["B", "KB", "MB", "GB"][power]}`;
+}
+
+/** At most `longest` characters, of which the last is "…" if any were cut. */
+export function clip(text: string, longest: number = 200): string {
+  return (text.length > longest ? `${text.slice(0, longest - 1)}…` : text).toWellFormed();
 }

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { clip } from "./humanize.js";
 import { didYouMean } from "./suggest.js";
 
 interface Guidance {
@@ -62,7 +63,7 @@ function defaultMessage({ type, expected }: v.BaseIssue<unknown>): string {
 
 function describeReceived({ type, expected, input, received }: v.BaseIssue<unknown>): string {
   if (typeof input !== "string") return `, but got ${received}`;
-  const shown = JSON.stringify(input.length > MOST_SHOWN ? `${input.slice(0, MOST_SHOWN)}…` : input);
+  const shown = JSON.stringify(clip(input, MOST_SHOWN));
   const suggestion = type === "picklist" ? didYouMean(input, expected?.match(/[^"|() ]+/g) ?? []) : "";
   return `, but got ${shown}${suggestion && `.${suggestion}`}`;
 }

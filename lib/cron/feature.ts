@@ -4,7 +4,7 @@ import { logger } from "../logging/logger.js";
 import { definedSchedules, type Plan } from "./schedule.js";
 import { LOOK_MS, Ticker } from "./ticker.js";
 
-export const cronFeature: Feature = {
+export const schedules: Feature = {
   async start(worker) {
     const tickers = [...plansByClient(worker)].map(([client, plans]) => new Ticker(client, worker.identity, plans));
     if (tickers.length === 0) return undefined;

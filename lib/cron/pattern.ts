@@ -3,9 +3,9 @@
  * apart as if it were UTC, so nothing here knows of zones.
  */
 
+import { DAY_MS } from "../base/duration.js";
 import { boundOf, DAY, elementsOf, Flaw, HOUR, MINUTE, MONTH, SECOND, valuesOf, WEEKDAY, type Dice } from "./fields.js";
 
-export const DAY_MS = 86_400_000;
 
 /** 29 February can take 40 years to fall on the same day of the week again. */
 const HORIZON_DAYS = 41 * 366;

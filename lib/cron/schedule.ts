@@ -10,6 +10,7 @@ import type { Enqueuer } from "../define/types.js";
 import { DEFINITION, EXTRA, type Extra } from "../job/definition.js";
 import type { Description } from "../redis/cron/schedules.js";
 import { canonicalJson, digestOf } from "../wire/canonical.js";
+import { className } from "../wire/display.js";
 import { encodeJson } from "../wire/encode.js";
 import { Flaw } from "./fields.js";
 import { Timetable } from "./timetable.js";
@@ -69,16 +70,16 @@ export function cron<J extends { performAsync: unknown }>(
   encodeJson({ args: wired }, where);
 
   const { fields } = handle.template;
-  const className = typeof fields.wrapped === "string" ? fields.wrapped : fields.class;
-  const series = digestOf(canonicalJson(name === undefined ? [className, fields.queue, wired] : [className, name]));
+  const klass = className(fields);
+  const series = digestOf(canonicalJson(name === undefined ? [klass, fields.queue, wired] : [klass, name]));
   const timetable = timetableOf(expression, series, where);
   const tidy = expression.trim().replaceAll(/\s+/g, " ");
   const description: Description = {
     id: digestOf(series + tidy),
     series,
-    name: name ?? className,
+    name: name ?? klass,
     expression: tidy,
-    class: className,
+    class: klass,
     queue: fields.queue,
     args: canonicalJson(wired),
     catchUpMs: toMilliseconds(catchUp),

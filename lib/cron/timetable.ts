@@ -1,6 +1,7 @@
+import { DAY_MS } from "../base/duration.js";
 import { digestOf } from "../wire/canonical.js";
 import { Flaw, indexOfWord, WEEKDAY, type Dice } from "./fields.js";
-import { DAY_MS, Pattern } from "./pattern.js";
+import { Pattern } from "./pattern.js";
 import { zoneNamed, type OffsetAt } from "./zone.js";
 
 const LONGEST_EXPRESSION = 1_000;

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { durationWithin, toMilliseconds, type Duration } from "../base/duration.js";
+import { periodSchema, toMilliseconds, type Duration } from "../base/duration.js";
 import { gather } from "../base/gather.js";
 import type { Feature, OptionFeature } from "../job/feature.js";
 import { isFinal, type Outcome } from "../job/outcome.js";
@@ -19,7 +19,7 @@ declare module "../job/options.js" {
 }
 
 export const expiryOption: OptionFeature = {
-  pushOptions: { expiresIn: v.optional(durationWithin("1ms", "3650d")) },
+  pushOptions: { expiresIn: v.optional(periodSchema) },
 
   pushHook({ expiresIn }, { name, perform }) {
     if (!expiresIn) return undefined;

@@ -1,5 +1,6 @@
 import type { KeyObject } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { DAY_MS } from "../base/duration.js";
 import { toError } from "../base/thrown.js";
 import { FatalJobError } from "../job/errors.js";
 import type { Run } from "../job/run.js";
@@ -11,7 +12,7 @@ import { flawOf, withoutQuery } from "./address.js";
 import { signatureHeaders } from "./signature.js";
 
 /** A later time is a mistake, such as a timestamp in place of a delay. */
-const LONGEST_RETRY_AFTER_MS = 7 * 86_400_000;
+const LONGEST_RETRY_AFTER_MS = 7 * DAY_MS;
 
 /** Where a queue's requests go. None of it enters a payload. */
 export interface Endpoint {

@@ -1,5 +1,6 @@
 /** How much of a user's text a record keeps. What does not fit is cut, since a record must never fail a request. */
 
+import { clip } from "../base/humanize.js";
 import { summarize } from "../base/thrown.js";
 import type { JsonValue } from "../wire/values.js";
 import type { Details, RecordedError } from "./types.js";
@@ -9,12 +10,12 @@ export const LONGEST_MESSAGE = 300;
 export const LONGEST_DETAILS = 2_000;
 export const LONGEST_TASK_DETAILS = 500;
 
-export function clip(text: string, longest: number = LONGEST_NAME): string {
-  return (text.length > longest ? `${text.slice(0, longest - 1)}…` : text).toWellFormed();
+export function clipName(text: string): string {
+  return clip(text, LONGEST_NAME);
 }
 
 export function recordedError({ name, message }: RecordedError): RecordedError {
-  return { name: clip(name), message: clip(message, LONGEST_MESSAGE) };
+  return { name: clipName(name), message: clip(message, LONGEST_MESSAGE) };
 }
 
 export function errorOf(error: Error): RecordedError {
@@ -36,7 +37,7 @@ export function fitDetails(details: object, longest: number): Details {
       kept.push([name, JSON.parse(text) as JsonValue]);
     }
   }
-  if (omitted.length > 0) kept.push(["omitted", clip(omitted.join(", "))]);
+  if (omitted.length > 0) kept.push(["omitted", clipName(omitted.join(", "))]);
   return Object.fromEntries(kept);
 }
 

@@ -5,7 +5,7 @@ import { isThenable } from "../base/awaitable.js";
 import { currentClient, type Client } from "../client/client.js";
 import { withLogContext } from "../logging/context.js";
 import { currentScope, withScope } from "../logging/scope.js";
-import { clip, fitDetails, LONGEST_DETAILS } from "./clip.js";
+import { clipName, fitDetails, LONGEST_DETAILS } from "./clip.js";
 import { keysOf, MOST_NESTED, newKey, type Mark } from "./mark.js";
 import { storeFor } from "./redis-store.js";
 import { settings } from "./settings.js";
@@ -95,8 +95,8 @@ export class OpenInteraction extends Trail {
 
 function fit({ name, user, details = {} }: Description): Pick<Interaction, "name" | "user" | "details"> {
   return {
-    name: clip(name),
-    user: clip(String(user ?? "")) || undefined,
+    name: clipName(name),
+    user: clipName(String(user ?? "")) || undefined,
     details: fitDetails(details, LONGEST_DETAILS),
   };
 }

@@ -5,7 +5,7 @@ import { Readable } from "node:stream";
 import * as v from "valibot";
 import { functionSchema, optionsSchema, validate } from "../base/validate.js";
 import type { Client } from "../client/client.js";
-import { keepScope, requestContext as tagRequests } from "../logging/request-context.js";
+import { keepScope, tagRequest } from "../logging/request-context.js";
 import { isUser } from "./interaction.js";
 import { OpenInteraction, type Description } from "./open.js";
 import { routeOf } from "./route.js";
@@ -45,12 +45,11 @@ export function requestContext<Request extends IncomingMessage = IncomingMessage
   if (options instanceof Readable)
     throw new TypeError("requestContext makes the middleware: app.use(requestContext())");
   const { interactions } = validate(requestSchema, options, "requestContext") as RequestOptions<Request>;
-  const tag = tagRequests();
-  if (!interactions) return tag;
+  if (!interactions) return tagRequest;
 
   const callbacks = interactions === true ? {} : interactions;
   return (request, response, next) =>
-    tag(request, response, () => {
+    tagRequest(request, response, () => {
       if (recorded.has(request) || tolerate(() => callbacks.skip?.(request))) return next();
       recorded.add(request);
       const open = new RequestInteraction((ask) => describe(request, response, callbacks, ask));

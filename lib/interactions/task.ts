@@ -6,7 +6,7 @@ import type { Run } from "../job/run.js";
 import { displayName } from "../wire/display.js";
 import type { Payload } from "../wire/payload.js";
 import { readTimestamp } from "../wire/timestamps.js";
-import { clip, errorOf, fitDetails, LONGEST_TASK_DETAILS, recordedError } from "./clip.js";
+import { clipName, errorOf, fitDetails, LONGEST_TASK_DETAILS, recordedError } from "./clip.js";
 import { settings } from "./settings.js";
 import { tolerate } from "./tolerate.js";
 import type { Details, RecordedError, TaskOrigin, TaskProgress, TaskState } from "./types.js";
@@ -36,9 +36,9 @@ export function stateAtPush({ dueAt }: Push): TaskState {
 
 export function originOf(job: Readonly<Payload>, now: number, dueAt?: number): TaskOrigin {
   return {
-    name: clip(displayName(job)),
+    name: clipName(displayName(job)),
     queue: job.queue,
-    parentJid: typeof job.parent_jid === "string" ? clip(job.parent_jid) : undefined,
+    parentJid: typeof job.parent_jid === "string" ? clipName(job.parent_jid) : undefined,
     enqueuedAt: new Date(readTimestamp(job.created_at) ?? now),
     dueAt: dueAt === undefined ? undefined : new Date(dueAt),
     details: settings.taskDetails && detailsOf(job),

@@ -14,7 +14,7 @@ declare module "../job/definition.js" {
   }
 }
 
-export const iterableFeature: Feature = {
+export const iterations: Feature = {
   effects(job, outcome, run) {
     if (!run?.definition?.isIterable) return undefined;
     // A dead job that is retried by hand goes on from where it was.

@@ -5,9 +5,9 @@ import { Handle, handleOf } from "../define/handle.js";
 import { defineJobClass, JobBase, type JobStatics } from "../define/job-class.js";
 import type { JobOptions } from "../job/options.js";
 import { currentScope } from "../logging/scope.js";
+import { cancelIteration, readProgress, type Progress } from "../redis/iterable/state.js";
 import type { Jid } from "../wire/values.js";
 import { iterate, type Iterating } from "./iterate.js";
-import { cancelIteration, readProgress, type Progress } from "./progress.js";
 
 declare module "../client/push.js" {
   interface Backend {

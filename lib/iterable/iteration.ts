@@ -1,5 +1,5 @@
 import type { Run } from "../job/run.js";
-import type { Checkpoint, IterationState } from "../redis/iterable/state.js";
+import type { Checkpoint, Progress } from "../redis/iterable/state.js";
 import { JobCancelledError } from "../results/errors.js";
 import { decodeJson } from "../wire/decode.js";
 import { encodeJson } from "../wire/encode.js";
@@ -24,7 +24,7 @@ export class Iteration {
 
   constructor(
     private readonly run: Run,
-    private readonly before: IterationState = { executions: 1, runtime: 0 },
+    private readonly before: Progress = { executions: 1, runtime: 0 },
     /** Whether the host wants the job to stop at the next item. */
     readonly mustYield: () => boolean = () => false,
   ) {
@@ -36,11 +36,10 @@ export class Iteration {
 
   /** That of the last item that was finished. */
   get cursor(): unknown {
-    // Long integers are found inside arrays and objects only.
-    return this.#cursor === undefined ? undefined : (decodeJson(`[${this.#cursor}]`) as unknown[])[0];
+    return this.#cursor === undefined ? undefined : decodeJson(this.#cursor);
   }
 
-  get progress(): IterationState {
+  get progress(): Progress {
     const { executions, runtime } = this.before;
     return {
       executions,

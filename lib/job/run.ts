@@ -6,6 +6,7 @@ import { baseLogger, loggerFor } from "../logging/logger.js";
 import { currentScope, withScope, type Scope } from "../logging/scope.js";
 import type { Claim } from "../redis/exchange.js";
 import { unwrap, wrappedName } from "../wire/active-job.js";
+import { className } from "../wire/display.js";
 import type { Decoded, Payload } from "../wire/payload.js";
 import type { Jid } from "../wire/values.js";
 import type { Definition } from "./definition.js";
@@ -75,7 +76,7 @@ export abstract class Run implements JobContext {
     if (definition && wrappedName(job) !== undefined) unwrap(job);
     const labels: Record<string, unknown> = {
       jid: job.jid,
-      class: typeof job.wrapped === "string" ? job.wrapped : job.class,
+      class: className(job),
       queue,
       parent_jid: job.parent_jid,
     };

@@ -17,7 +17,7 @@ const UNLIMITED_TEND_MS = 5_000;
 /** Longer than a restart, and than others on a shared queue expect a class back. */
 const GRACE_MS = SHARER_GRACE_MS + 5_000;
 
-export const limitsFeature: Feature = {
+export const limits: Feature = {
   effects(_job, outcome, run) {
     if (!run) return outcome.kind === "put back" ? [backInLine()] : undefined;
     if (!run.claim?.isReleased) return undefined;

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import type { Definition } from "../job/definition.js";
 import type { Terms } from "../redis/limits/lanes.js";
+import { digestOf } from "../wire/canonical.js";
 import { gapOf, type Rate } from "./rate.js";
 
 type KeyPart = string | number | bigint | boolean | null | undefined;
@@ -54,7 +54,7 @@ export function laneOf(definition: Definition, args: readonly unknown[]): string
   if (key === undefined || key === null) return JSON.stringify([name]);
 
   const text = Array.isArray(key) ? JSON.stringify(key.map((part) => textOf(part, name))) : textOf(key, name)!;
-  return JSON.stringify([name, text.length > LONGEST_KEY ? createHash("sha256").update(text).digest("hex") : text]);
+  return JSON.stringify([name, text.length > LONGEST_KEY ? digestOf(text) : text]);
 }
 
 function textOf(part: unknown, limit: string): string | null {

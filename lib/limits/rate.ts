@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import { isDuration, toMilliseconds, type Duration } from "../base/duration.js";
+import { DAY_MS, isDuration, toMilliseconds, type Duration } from "../base/duration.js";
 
 /** So many starts in a period: "10/s", "100/m", "5000/h", "1/d" or "300/15m". */
 export type Rate = `${number}/${"s" | "m" | "h" | "d" | Duration}`;
 
-const YEAR_MS = 366 * 86_400_000;
+const YEAR_MS = 366 * DAY_MS;
 
 /** Milliseconds between two starts, or undefined for what is not a rate. */
 export function gapOf(rate: unknown): number | undefined {

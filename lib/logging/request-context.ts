@@ -4,20 +4,16 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { MAX_REQUEST_ID_LENGTH, withLogContext } from "./context.js";
 import { currentScope, withScope, type Scope } from "./scope.js";
 
-export type RequestMiddleware = <T>(request: IncomingMessage, response: ServerResponse, next: () => T) => T;
-
-/** Tags all that a request does with its `X-Request-Id`, or with a new one, and echoes that in the response. */
-export function requestContext(): RequestMiddleware {
-  return (request, response, next) => {
-    // Mounted twice, as in an app and its sub-app, it keeps the id that it made the first time.
-    const id = requestIdFrom(response.getHeader("X-Request-Id") ?? request.headers["x-request-id"]);
-    response.setHeader("X-Request-Id", id);
-    return withLogContext({ request_id: id }, () => {
-      keepScope(request);
-      keepScope(response);
-      return next();
-    });
-  };
+/** Tags all that `next` does with the request's `X-Request-Id`, or with a new one, and echoes that in the response. */
+export function tagRequest<T>(request: IncomingMessage, response: ServerResponse, next: () => T): T {
+  // Mounted twice, as in an app and its sub-app, it keeps the id that it made the first time.
+  const id = requestIdFrom(response.getHeader("X-Request-Id") ?? request.headers["x-request-id"]);
+  response.setHeader("X-Request-Id", id);
+  return withLogContext({ request_id: id }, () => {
+    keepScope(request);
+    keepScope(response);
+    return next();
+  });
 }
 
 /** The header is anyone's to write. It is cut down as Rails cuts it, so that both arrive at the same id. */

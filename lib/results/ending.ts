@@ -63,9 +63,7 @@ export function isValue(ending: Buffer): boolean {
 }
 
 export function valueOf(ending: Buffer): unknown {
-  if (ending[0] !== JSON_VALUE) return unpack(ending);
-  // Long integers are found inside arrays and objects only.
-  return (decodeJson(`[${ending.toString("utf8", 1)}]`) as unknown[])[0];
+  return ending[0] === JSON_VALUE ? decodeJson(ending.toString("utf8", 1)) : unpack(ending);
 }
 
 export function errorOf(ending: Buffer, jid?: Jid): Error {

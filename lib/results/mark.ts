@@ -8,6 +8,7 @@ import type { PushOptions } from "../job/options.js";
 import type { Run } from "../job/run.js";
 import { currentScope } from "../logging/scope.js";
 import { openRecord } from "../redis/results/record.js";
+import { className } from "../wire/display.js";
 import type { Payload } from "../wire/payload.js";
 
 export const DEFAULT_TTL_SECONDS = 24 * 60 * 60;
@@ -32,7 +33,7 @@ declare module "../job/definition.js" {
 export const resultOptions: OptionFeature = { pushOptions: { resultTtl: v.optional(durationWithin("1s", "3650d")) } };
 
 const record: PushHook = ({ job, commits }) => {
-  commits.pushed.unshift(openRecord(typeof job.wrapped === "string" ? job.wrapped : job.class));
+  commits.pushed.unshift(openRecord(className(job)));
 };
 
 /** Were children to queue behind their parents, every parent would be in memory before the first child ran. */

@@ -7,7 +7,7 @@ import type { Connection } from "../redis/connection.js";
 import { countWaiting } from "../redis/limits/waiting.js";
 import { Deadline } from "../server/deadline.js";
 import { tryDecode } from "../server/settlement.js";
-import { readTimestamp } from "../wire/timestamps.js";
+import { latencyOf } from "../wire/timestamps.js";
 
 /** Well inside Prometheus's own timeout, so that a worker's counters still arrive while Redis is away. */
 const PATIENCE_MS = 2_000;
@@ -46,7 +46,7 @@ async function read(connection: Connection): Promise<Family[]> {
     [
       "sidekiq_queue_latency_seconds",
       "How long a queue's next job has waited.",
-      byQueue(({ oldest }) => latencyOf(oldest)),
+      byQueue(({ oldest }) => waitOf(oldest)),
     ],
     ["sidekiq_queue_paused", "Whether a queue is paused.", byQueue(({ isPaused }) => Number(isPaused))],
     ["sidekiq_set_size", "Jobs in the schedule, retry and dead sets.", sets.map(([set, size]) => [{ set }, size])],
@@ -58,9 +58,7 @@ async function read(connection: Connection): Promise<Family[]> {
   ];
 }
 
-function latencyOf(payload: Buffer | undefined): number {
+function waitOf(payload: Buffer | undefined): number {
   const decoded = payload && tryDecode(payload);
-  if (!decoded || decoded instanceof Error) return 0;
-  const since = readTimestamp(decoded.job.enqueued_at) ?? readTimestamp(decoded.job.created_at);
-  return since === undefined ? 0 : Math.max(0, Date.now() - since) / 1000;
+  return !decoded || decoded instanceof Error ? 0 : latencyOf(decoded.job);
 }

@@ -22,6 +22,7 @@ import { VERSION } from "../base/version.js";
 import type { Middleware } from "../client/config.js";
 import { isFailed } from "../job/outcome.js";
 import { currentScope } from "../logging/scope.js";
+import { className } from "../wire/display.js";
 import type { Payload } from "../wire/payload.js";
 import { readTimestamp } from "../wire/timestamps.js";
 
@@ -106,7 +107,7 @@ function traceRun(settings: Settings, job: Payload, next: () => Promise<unknown>
 }
 
 function describe({ spanNaming }: Settings, job: Payload, queue: string): { subject: string; attributes: Attributes } {
-  const name = typeof job.wrapped === "string" ? job.wrapped : job.class;
+  const name = className(job);
   return {
     subject: spanNaming === "queue" ? queue : name,
     attributes: {

@@ -1,7 +1,7 @@
 import type { IterationStore } from "../iterable/iterable-job.js";
 import { Iteration } from "../iterable/iteration.js";
-import type { Progress } from "../iterable/progress.js";
 import type { Run } from "../job/run.js";
+import type { Progress } from "../redis/iterable/state.js";
 import type { Jid } from "../wire/values.js";
 
 /** The progress and cancellation of iterable jobs, in the test modes. */

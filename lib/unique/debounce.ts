@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { durationWithin, toMilliseconds, type Duration } from "../base/duration.js";
+import { periodSchema, toMilliseconds, type Duration } from "../base/duration.js";
 import { functionSchema, optionsSchema } from "../base/validate.js";
 import type { Push } from "../client/push.js";
 import type { OptionFeature } from "../job/feature.js";
@@ -35,7 +35,6 @@ declare module "../client/push.js" {
 /** A burst is one job, which belongs to the push that began it. Everything else comes from the last push. */
 export const IDENTITY_FIELDS = ["jid", "request_id", "parent_jid", "log_context", "interaction"];
 
-const periodSchema = durationWithin("1ms", "3650d");
 const debounceSchema = optionsSchema({
   for: periodSchema,
   key: v.optional(functionSchema()),

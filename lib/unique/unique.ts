@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { durationWithin, toMilliseconds, type Duration } from "../base/duration.js";
+import { periodSchema, toMilliseconds, type Duration } from "../base/duration.js";
 import { gather } from "../base/gather.js";
 import { functionSchema, optionsSchema } from "../base/validate.js";
 import type { Push } from "../client/push.js";
@@ -36,7 +36,7 @@ declare module "../client/push.js" {
 }
 
 const uniqueSchema = optionsSchema({
-  for: durationWithin("1ms", "3650d"),
+  for: periodSchema,
   until: v.optional(v.picklist(["success", "start", "expired"])),
   key: v.optional(functionSchema()),
 });
@@ -79,7 +79,7 @@ function lock(push: Push, digest: string, until: Unique["until"], periodMs: numb
   commits.pushed.push(takeLock(String(push.lockMs)));
 }
 
-export const uniqueFeature: Feature = {
+export const uniqueness: Feature = {
   effects({ unique_key: digest, unique_release: until, jid }, outcome) {
     return typeof digest === "string" && releases(outcome, until) ? [releaseLock(digest, jid)] : undefined;
   },

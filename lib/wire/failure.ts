@@ -11,7 +11,7 @@ import { readTimestamp, timestampToken, unitOf } from "./timestamps.js";
 const MAX_MESSAGE_LENGTH = 10_000;
 const TIMESTAMPS = ["created_at", "enqueued_at", "failed_at", "retried_at"];
 
-export const UNREADABLE_CLASS = "TsSidekiq::UnreadablePayload";
+const UNREADABLE_CLASS = "TsSidekiq::UnreadablePayload";
 
 export interface Failure {
   readonly error: Error;

@@ -1,4 +1,4 @@
-import { isMailJob, isWrapper } from "./active-job.js";
+import { isMailJob, isWrapper, MAIL_JOB } from "./active-job.js";
 import { MAX_DEPTH } from "./encode.js";
 import type { Decoded, Payload } from "./payload.js";
 import { scanValue } from "./scan.js";
@@ -29,5 +29,5 @@ function isDisplayable(job: Payload): boolean {
   if (job.wrapped === undefined) return !isMailJob(job.args[0]);
   const args = (job.args[0] as { arguments?: unknown } | null | undefined)?.arguments;
   if (!Array.isArray(args)) return false;
-  return job.wrapped !== "ActionMailer::MailDeliveryJob" || (args[3] as object | null)?.constructor === Object;
+  return job.wrapped !== MAIL_JOB || (args[3] as object | null)?.constructor === Object;
 }

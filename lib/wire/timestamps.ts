@@ -23,3 +23,9 @@ export function unitOf(job: Readonly<Record<string, unknown>>): TimeUnit {
   const sample = job.created_at ?? job.enqueued_at ?? job.failed_at;
   return typeof sample === "number" && sample >= SMALLEST_MILLISECONDS ? "milliseconds" : "seconds";
 }
+
+/** Seconds since a job entered its queue. */
+export function latencyOf(job: Readonly<Record<string, unknown>>): number {
+  const since = readTimestamp(job.enqueued_at) ?? readTimestamp(job.created_at);
+  return since === undefined ? 0 : Math.max(0, Date.now() - since) / 1000;
+}

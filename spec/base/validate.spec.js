@@ -22,7 +22,7 @@ describe("a wrong option", () => {
     [{ mode: "stirct" }, '"mode" must be one of "strict", "weighted", but got "stirct". Did you mean "strict"?'],
     [{ pool: {} }, '"pool.size" is required'],
     [{ pool: { size: 1.5 } }, '"pool.size" must be a whole number from 1 to 9, but got 1.5'],
-    [{ pool: "a\n".repeat(500) }, `"pool" must be an object, but got "${"a\\n".repeat(50)}…"`],
+    [{ pool: "a\n".repeat(500) }, `"pool" must be an object, but got "${"a\\n".repeat(49)}a…"`],
     [{ password: "hunter2" }, '"password" must be longer'],
     [{ timeout: "0s" }, `"timeout" ${TIMER}, but got "0s"`],
     [{ timeout: "25d" }, `"timeout" ${TIMER}, but got "25d"`],

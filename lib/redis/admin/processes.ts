@@ -1,3 +1,4 @@
+import { pairsOf } from "../../base/pairs.js";
 import type { Connection } from "../connection.js";
 import { HEARTBEAT_SECONDS } from "../heartbeat.js";
 import { sidekiq } from "../keys.js";
@@ -20,8 +21,7 @@ const READ_HASH = script(
 );
 
 async function readHash(connection: Connection, keys: readonly string[]): Promise<[string, string][]> {
-  const flat = await connection.run<string[]>(READ_HASH, keys);
-  return Array.from({ length: flat.length / 2 }, (_, pair) => [flat[pair * 2]!, flat[pair * 2 + 1]!]);
+  return pairsOf(await connection.run<string[]>(READ_HASH, keys));
 }
 
 /** The processes that have beaten within the last minute, in order of identity. */

@@ -1,3 +1,4 @@
+import { DAY_MS } from "../../base/duration.js";
 import { PREFIX } from "../keys.js";
 
 /** All have a TTL. */
@@ -15,4 +16,4 @@ export const cronKeys = {
 } as const;
 
 /** Longer than any catch-up window. */
-export const KEEP_MS = 30 * 24 * 60 * 60 * 1000;
+export const KEEP_MS = 30 * DAY_MS;

@@ -1,5 +1,6 @@
 /** "Run now" is a request to the workers, since only they have the job's middleware, hooks and options. */
 
+import { pairsOf } from "../../base/pairs.js";
 import type { Jid } from "../../wire/values.js";
 import type { Connection } from "../connection.js";
 import { defineEffect } from "../effects.js";
@@ -44,7 +45,7 @@ const LOOK = script("reads", `${NOW_MS} return { now_ms(), redis.call('HGETALL',
 /** Redis's clock, and the requests that stand. */
 export async function look(connection: Connection): Promise<{ now: number; requests: { jid: Jid; id: string }[] }> {
   const [now, flat] = await connection.run<[number, string[]]>(LOOK, []);
-  return { now, requests: flat.flatMap((jid, index) => (index % 2 === 0 ? { jid, id: flat[index + 1]! } : [])) };
+  return { now, requests: pairsOf(flat).map(([jid, id]) => ({ jid, id })) };
 }
 
 const IS_OPEN = `redis.call('HGET', '${cronKeys.requests}', jid) == id`;

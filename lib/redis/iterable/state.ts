@@ -5,7 +5,8 @@ import { fleet } from "../keys.js";
 import { NOW_MS, script } from "../script.js";
 import { iterationKeys, STATE_SECONDS } from "./keys.js";
 
-export interface IterationState {
+/** How far an iterable job has come. Ruby's jobs keep the same state. */
+export interface Progress {
   /** How many times the job has begun to run. */
   readonly executions: number;
   /** Seconds, over all of those. */
@@ -18,7 +19,7 @@ export interface IterationState {
   readonly total?: number;
 }
 
-export interface Checkpoint extends IterationState {
+export interface Checkpoint extends Progress {
   readonly jid: Jid;
 }
 
@@ -34,7 +35,7 @@ end`;
 
 type Row = (string | null)[];
 
-function stateOf([executions, runtime, cursor, cancelled, done, total]: Row): IterationState {
+function stateOf([executions, runtime, cursor, cancelled, done, total]: Row): Progress {
   return {
     executions: Number(executions),
     runtime: Number(runtime),
@@ -54,7 +55,7 @@ const READ_ALL = script(
 );
 
 /** Jobs that have no state, as when they have not started or are over, are left out. */
-export async function readStates(connection: Connection, jids: readonly Jid[]): Promise<Map<Jid, IterationState>> {
+export async function readProgress(connection: Connection, jids: readonly Jid[]): Promise<Map<Jid, Progress>> {
   const rows = await connection.run<Row[]>(READ_ALL, jids);
   return new Map(rows.flatMap((row, index) => (row.some(Boolean) ? [[jids[index]!, stateOf(row)]] : [])));
 }
@@ -92,7 +93,7 @@ export async function beginRuns(
   connection: Connection,
   identity: string,
   starts: readonly Start[],
-): Promise<(IterationState | undefined)[]> {
+): Promise<(Progress | undefined)[]> {
   const args = [fleet.inFlight(identity), ...starts.flatMap(({ jid, slot }) => [jid, slot])];
   return (await connection.run<(Row | null)[]>(BEGIN, args)).map((row) => (row ? stateOf(row) : undefined));
 }

@@ -1,5 +1,6 @@
 /** The jobs that wait for a limit, for dashboards and operators. They are not in their queue's list. */
 
+import { pairsOf } from "../../base/pairs.js";
 import { CLEARING_SECONDS } from "../admin/keys.js";
 import type { Connection } from "../connection.js";
 import { ENQUEUE } from "../moves.js";
@@ -19,12 +20,10 @@ const COUNT = script("reads", `return redis.call('HGETALL', '${limits.waiting}')
 
 /** A row for each limit and queue with jobs that wait, in the order of their names. */
 export async function countWaiting(connection: Connection): Promise<WaitingCount[]> {
-  const fields = await connection.run<string[]>(COUNT, []);
-  const rows: WaitingCount[] = [];
-  for (let index = 0; index < fields.length; index += 2) {
-    const [limit = "", queue = ""] = fields[index]!.split("\n");
-    rows.push({ limit, queue, waiting: Number(fields[index + 1]) });
-  }
+  const rows = pairsOf(await connection.run<string[]>(COUNT, [])).map(([field, count]) => {
+    const [limit = "", queue = ""] = field.split("\n");
+    return { limit, queue, waiting: Number(count) };
+  });
   return rows.toSorted((one, other) => one.limit.localeCompare(other.limit) || one.queue.localeCompare(other.queue));
 }
 

@@ -1,5 +1,6 @@
 /** Sidekiq 8's execution metrics, which Ruby and Node workers add to together. All times are UTC. */
 
+import { pairsOf } from "../../base/pairs.js";
 import type { Connection } from "../connection.js";
 import { script } from "../script.js";
 
@@ -128,11 +129,11 @@ export function readMetrics(
     startsOf(period, count, now).map(async (startsAt) => {
       const fields = await connection.run<string[]>(READ, [periodKey(period, startsAt)]);
       const classes = new Map<string, Tally>();
-      for (let index = 0; index < fields.length; index += 2) {
-        const [, name, measure] = /^(.*)\|(p|f|ms)$/s.exec(fields[index]!) ?? [];
+      for (const [field, amount] of pairsOf(fields)) {
+        const [, name, measure] = /^(.*)\|(p|f|ms)$/s.exec(field) ?? [];
         if (name === undefined) continue;
         const tally = classes.get(name) ?? { processed: 0, failed: 0, ms: 0 };
-        tally[MEASURES[measure as keyof typeof MEASURES]] = Number(fields[index + 1]);
+        tally[MEASURES[measure as keyof typeof MEASURES]] = Number(amount);
         classes.set(name, tally);
       }
       return { startsAt, classes };

@@ -1,7 +1,7 @@
 import { Iterations, ProcessSet, WorkSet, type Process, type Work } from "../../api/index.js";
-import { formatBytes, plural } from "../../base/humanize.js";
+import { clip, formatBytes, plural } from "../../base/humanize.js";
 import { button, changeForm } from "../ui/forms.js";
-import { clip, code, href, html, muted, type Content, type Html } from "../ui/html.js";
+import { code, href, html, muted, type Content, type Html } from "../ui/html.js";
 import { iterationMeter, jobCell, QUEUE } from "../ui/jobs.js";
 import { badge, card, empty, live, meter, span, tags, when } from "../ui/parts.js";
 import { PAGE_SIZE, pager, pagingOf, table, twoLines } from "../ui/table.js";

@@ -1,6 +1,7 @@
+import { clip } from "../../base/humanize.js";
 import type { Question } from "../changes/change.js";
 import { hiddenFields } from "../ui/forms.js";
-import { clip, html } from "../ui/html.js";
+import { html } from "../ui/html.js";
 import type { Input, View } from "../visit.js";
 
 /** The same form again, with a yes. Where scripts run, it is lifted out of this page and shown as a dialog. */

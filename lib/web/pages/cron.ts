@@ -1,6 +1,7 @@
 import { CronSchedules, type ScheduleRecord } from "../../api/index.js";
+import { clip } from "../../base/humanize.js";
 import { button, changeForm } from "../ui/forms.js";
-import { clip, code, DASH, href, html, link, muted } from "../ui/html.js";
+import { code, DASH, href, html, link, muted } from "../ui/html.js";
 import { QUEUE } from "../ui/jobs.js";
 import { badge, card, empty, live, when } from "../ui/parts.js";
 import { table, twoLines } from "../ui/table.js";

@@ -1,7 +1,7 @@
 import { groupFailures, type FailureGroup, type Failures } from "../../api/index.js";
-import { formatCount, plural } from "../../base/humanize.js";
+import { clip, formatCount, plural } from "../../base/humanize.js";
 import { entryFields } from "../places.js";
-import { clip, href, html, link, type Content } from "../ui/html.js";
+import { href, html, link, type Content } from "../ui/html.js";
 import { errorCell } from "../ui/jobs.js";
 import { card, empty, figure, note, when } from "../ui/parts.js";
 import { PAGE_SIZE, pager, pagingOf, table, twoLines, type Column } from "../ui/table.js";

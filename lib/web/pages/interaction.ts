@@ -1,7 +1,7 @@
 import { Interactions, TASK_STATES, type StoredInteraction, type Task } from "../../api/index.js";
-import { formatCount, plural } from "../../base/humanize.js";
+import { clip, formatCount, plural } from "../../base/humanize.js";
 import type { Stretch } from "../ui/charts.js";
-import { clip, code, href, html, link, type Content, type Html } from "../ui/html.js";
+import { code, href, html, link, type Content, type Html } from "../ui/html.js";
 import { badge, card, empty, facts, live, note, span, tabs, tiles, toneOf, when } from "../ui/parts.js";
 import { cursorPager, table, twoLines } from "../ui/table.js";
 import { indented, timelineColumn } from "../ui/timeline.js";

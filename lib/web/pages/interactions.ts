@@ -1,7 +1,7 @@
 import { INTERACTION_STATES, Interactions, type Durations, type StoredInteraction } from "../../api/index.js";
-import { formatCount } from "../../base/humanize.js";
+import { clip, formatCount } from "../../base/humanize.js";
 import { filterChips } from "../ui/forms.js";
-import { clip, code, DASH, href, html, link, type Content, type Html } from "../ui/html.js";
+import { code, DASH, href, html, link, type Content, type Html } from "../ui/html.js";
 import { badge, card, empty, figure, live, span, tabs, when } from "../ui/parts.js";
 import { cursorPager, PAGE_SIZE, pager, pagingOf, table, twoLines, type Column } from "../ui/table.js";
 import type { Page, Visit } from "../visit.js";

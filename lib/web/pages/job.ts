@@ -1,8 +1,8 @@
 import { SortedEntry, type Iteration, type JobRecord, type Source } from "../../api/index.js";
-import { formatCount, plural } from "../../base/humanize.js";
+import { clip, formatCount, plural } from "../../base/humanize.js";
 import { entryFields, placeFields, placeHref, SETS, type Entry } from "../places.js";
 import { button, changeForm } from "../ui/forms.js";
-import { clip, code, href, html, link, type Content, type Html } from "../ui/html.js";
+import { code, href, html, link, type Content, type Html } from "../ui/html.js";
 import { iterationMeter, jidLink, queueLink, stateOf } from "../ui/jobs.js";
 import { jsonBlock, textBlock } from "../ui/json.js";
 import { badge, card, empty, facts, note, span, tags, when } from "../ui/parts.js";

@@ -1,8 +1,8 @@
 import { Metrics, type Bucket, type JobMetrics, type Tally } from "../../api/index.js";
-import { formatSpan } from "../../base/humanize.js";
+import { clip, formatSpan } from "../../base/humanize.js";
 import { chart, sparkline, track } from "../ui/charts.js";
 import { filterBox } from "../ui/forms.js";
-import { clip, href, html, link, type Html } from "../ui/html.js";
+import { href, html, link, type Html } from "../ui/html.js";
 import { card, empty, figure, percent, sideBySide, span, tabs, tiles } from "../ui/parts.js";
 import { PAGE_SIZE, pager, pagingOf, table, twoLines, type Column } from "../ui/table.js";
 import type { Page, Visit } from "../visit.js";

@@ -6,10 +6,10 @@ import {
   type QueueSummary,
   type WaitingKey,
 } from "../../api/index.js";
-import { formatCount, formatSpan, plural } from "../../base/humanize.js";
+import { clip, formatCount, formatSpan, plural } from "../../base/humanize.js";
 import { track } from "../ui/charts.js";
 import { button, changeForm, filterBox } from "../ui/forms.js";
-import { clip, code, DASH, html, muted, type Content, type Html } from "../ui/html.js";
+import { code, DASH, html, muted, type Content, type Html } from "../ui/html.js";
 import { jobBrowser } from "../ui/job-browser.js";
 import { JOB, queueLink } from "../ui/jobs.js";
 import { badge, card, empty, figure, live, when } from "../ui/parts.js";

@@ -1,7 +1,7 @@
 import { Interactions, searchEverywhere, WorkSet, type FleetSearch } from "../../api/index.js";
-import { formatCount, plural } from "../../base/humanize.js";
+import { clip, formatCount, plural } from "../../base/humanize.js";
 import { entryFields, placeHref, placeTitle, type Entry } from "../places.js";
-import { clip, href, html, link, type Html } from "../ui/html.js";
+import { href, html, link, type Html } from "../ui/html.js";
 import { ERROR, JOB, jobCell, QUEUE, stateOf } from "../ui/jobs.js";
 import { badge, card, empty, note } from "../ui/parts.js";
 import { PAGE_SIZE, table } from "../ui/table.js";

@@ -1,7 +1,7 @@
 import { Runs, Workflows, type WorkflowStep, type WorkflowSummary } from "../../api/index.js";
-import { formatCount } from "../../base/humanize.js";
+import { clip, formatCount } from "../../base/humanize.js";
 import { button, changeForm } from "../ui/forms.js";
-import { clip, code, href, html, link, type Content, type Html } from "../ui/html.js";
+import { code, href, html, link, type Content, type Html } from "../ui/html.js";
 import { badge, card, empty, live, span, tabs, tags, toneOf, when } from "../ui/parts.js";
 import { PAGE_SIZE, pager, pagingOf, table, twoLines } from "../ui/table.js";
 import { timelineColumn } from "../ui/timeline.js";

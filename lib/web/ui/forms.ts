@@ -1,6 +1,7 @@
 import { LONGEST_FILTER } from "../../api/index.js";
+import { clip } from "../../base/humanize.js";
 import type { Visit } from "../visit.js";
-import { clip, html, type Content, type Html, type Query } from "./html.js";
+import { html, type Content, type Html, type Query } from "./html.js";
 import { icon } from "./icons.js";
 
 export function hiddenFields(fields: Query): Html[] {

@@ -1,4 +1,5 @@
 import { html } from "hono/html";
+import { clip } from "../../base/humanize.js";
 
 /** The tag escapes every value that is not itself Html. `false` and `undefined` give nothing. */
 export { html };
@@ -16,11 +17,6 @@ export function href(page: string, query: Query = {}): string {
     given.map(([name, value]): [string, string] => [name, String(value).slice(0, LONGEST_IN_LINK)]),
   );
   return given.length > 0 ? `${page}?${search.toString()}` : page;
-}
-
-/** Text from Redis can be megabytes long. */
-export function clip(text: string, most = 200): string {
-  return text.length > most ? `${text.slice(0, most)}…` : text;
 }
 
 export function link(address: string, content: Content): Html {

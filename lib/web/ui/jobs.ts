@@ -1,9 +1,9 @@
 /** How a job appears in a table. */
 
 import { Queue, type Iteration, type JobRecord } from "../../api/index.js";
-import { formatCount } from "../../base/humanize.js";
+import { clip, formatCount } from "../../base/humanize.js";
 import { entryFields, SETS, type Entry } from "../places.js";
-import { clip, code, DASH, href, html, link, type Html } from "./html.js";
+import { code, DASH, href, html, link, type Html } from "./html.js";
 import { meter, tags } from "./parts.js";
 import { twoLines, type Column } from "./table.js";
 

@@ -1,5 +1,5 @@
-import { formatBytes } from "../../base/humanize.js";
-import { clip, html, type Content, type Html } from "./html.js";
+import { clip, formatBytes } from "../../base/humanize.js";
+import { html, type Content, type Html } from "./html.js";
 import { note } from "./parts.js";
 
 const LONGEST_SHOWN = 30_000;

@@ -1,7 +1,8 @@
 import { LONGEST_FILTER } from "../../api/index.js";
+import { clip } from "../../base/humanize.js";
 import { assetPath } from "../assets.js";
 import type { View, Visit } from "../visit.js";
-import { clip, html, link, type Html } from "./html.js";
+import { html, link, type Html } from "./html.js";
 import { icon } from "./icons.js";
 import { navigation, sectionHref, SECTIONS } from "./navigation.js";
 import { badge } from "./parts.js";

@@ -1,7 +1,7 @@
 /** The small pieces that pages are made of. */
 
-import { formatCount, formatSpan } from "../../base/humanize.js";
-import { clip, DASH, html, muted, type Content, type Html } from "./html.js";
+import { clip, formatCount, formatSpan } from "../../base/humanize.js";
+import { DASH, html, muted, type Content, type Html } from "./html.js";
 import { icon, type IconName } from "./icons.js";
 
 export type Tone = "neutral" | "active" | "good" | "warning" | "bad";

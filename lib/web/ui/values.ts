@@ -2,7 +2,8 @@
 
 import { inspect } from "node:util";
 import type { RunReport } from "../../api/index.js";
-import { clip, html, type Content, type Html } from "./html.js";
+import { clip } from "../../base/humanize.js";
+import { html, type Content, type Html } from "./html.js";
 import { textBlock } from "./json.js";
 import { card } from "./parts.js";
 
@@ -12,7 +13,7 @@ export function preview(value: unknown): string {
   );
 }
 
-export function valueBlock(value: unknown): Html {
+function valueBlock(value: unknown): Html {
   return textBlock(inspect(value, { depth: 8, maxArrayLength: 200, maxStringLength: 10_000 }));
 }
 
