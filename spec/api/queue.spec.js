@@ -4,8 +4,9 @@ import { Queue } from "ts-sidekiq/api";
 import { startServer } from "ts-sidekiq/server";
 import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
+import { range } from "../support/range.js";
 import { startRedis, useRedis } from "../support/redis.js";
-import { collect, enqueue, jidOf, job, range } from "./fixtures.js";
+import { collect, enqueue, jidOf, job } from "./fixtures.js";
 
 const numbers = (entries) => entries.map(({ args }) => args[0]);
 

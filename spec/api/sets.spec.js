@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 import { configure } from "ts-sidekiq";
 import { DeadSet, groupFailures, RetrySet, ScheduledSet } from "ts-sidekiq/api";
 import { onCleanup } from "../support/cleanup.js";
+import { range } from "../support/range.js";
 import { useRedis } from "../support/redis.js";
 import { renderPages } from "../support/ruby.js";
-import { addTo, collect, EXACT, failedJob, jidOf, job, MALFORMED, range } from "./fixtures.js";
+import { addTo, collect, EXACT, failedJob, jidOf, job, MALFORMED } from "./fixtures.js";
 
 const numbers = (entries) => entries.map(({ args }) => args[0]);
 const exact = (count) =>

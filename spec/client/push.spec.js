@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { Client, close, push, PushError, remoteJob } from "ts-sidekiq";
 import { queued, scheduled } from "../support/queues.js";
+import { range } from "../support/range.js";
 import { startRedis, useRedis } from "../support/redis.js";
 import { runScript } from "../support/script.js";
 import { configureForTest } from "../support/server.js";
 
 const Plain = remoteJob("Plain");
-const range = (length) => Array.from({ length }, (_, index) => index);
 const firstArgs = (jobs) => jobs.map(({ args }) => args[0]);
 
 describe("a push", () => {

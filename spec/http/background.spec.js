@@ -4,9 +4,10 @@ import express from "express";
 import { Hono } from "hono";
 import { backgroundHandler, backgroundService, defineJob, entity, httpQueue, logger, withLogContext } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
+import { listen } from "../support/port.js";
 import { useRedis } from "../support/redis.js";
 import { captureLogs, serve, waitForEntries } from "../support/server.js";
-import { listen, newSecret } from "./receiver.js";
+import { newSecret } from "./receiver.js";
 
 describe("a backgroundService over HTTP", () => {
   const redis = useRedis();

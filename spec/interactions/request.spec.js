@@ -1,22 +1,17 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import express from "express";
 import { currentInteraction, defineJob, requestContext } from "ts-sidekiq";
 import { Interactions } from "#lib/interactions/reader.js";
-import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
-import { HOST } from "../support/port.js";
+import { listen } from "../support/port.js";
 import { useRedis } from "../support/redis.js";
 import { captureLogs, gate } from "../support/server.js";
 
 const Noop = defineJob("Noop", () => {});
 
-async function listen(handler) {
-  const server = createServer(handler).listen(0, HOST);
-  await once(server, "listening");
-  onCleanup(() => server.close().closeAllConnections());
-  return (path, options) => fetch(`http://${HOST}:${server.address().port}${path}`, options);
+async function serveApp(handler) {
+  const origin = await listen(handler);
+  return (path, options) => fetch(origin + path, options);
 }
 
 function ended(count) {
@@ -35,7 +30,7 @@ describe("requestContext with interactions", () => {
       await Noop.performAsync();
       response.status(201).json(currentInteraction());
     });
-    const request = await listen(
+    const request = await serveApp(
       express()
         .use(requestContext({ interactions: { user: ({ user }) => user.id } }))
         .use((incoming, _, next) => next(void (incoming.user = { id: 7 })))
@@ -62,7 +57,7 @@ describe("requestContext with interactions", () => {
 
   it("follows the request's events in node:http, and keeps tokens out of its name", async () => {
     const context = requestContext({ interactions: true });
-    const request = await listen((incoming, response) =>
+    const request = await serveApp((incoming, response) =>
       context(incoming, response, () =>
         incoming.resume().on("end", () => Noop.performAsync().then(() => response.end())),
       ),
@@ -74,7 +69,7 @@ describe("requestContext with interactions", () => {
 
   it("counts a 5xx and a dropped connection as failures, and skips what it is told to", async () => {
     const arrived = gate();
-    const request = await listen(
+    const request = await serveApp(
       express()
         .use(requestContext({ interactions: { skip: ({ url }) => url === "/up" } }))
         .get("/hang", () => arrived.resolve())
@@ -99,7 +94,7 @@ describe("requestContext with interactions", () => {
   it("answers when its callbacks throw, and when Redis is down", async () => {
     const logs = captureLogs();
     const fail = () => assert.fail("a broken callback");
-    const request = await listen(
+    const request = await serveApp(
       express()
         .use(requestContext({ interactions: { name: fail, user: fail, details: fail, skip: fail } }))
         .get("/", (_, response) => response.send("ok")),

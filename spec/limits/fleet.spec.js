@@ -4,10 +4,11 @@ import { remoteJob } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
 import { fixture } from "../support/files.js";
 import { startProxy } from "../support/proxy.js";
+import { range } from "../support/range.js";
 import { useRedis } from "../support/redis.js";
 import { runRuby } from "../support/ruby.js";
 import { startWorker } from "../support/worker.js";
-import { range, untilTidy, untilWaiting, waiting } from "./support.js";
+import { untilTidy, untilWaiting, waiting } from "./support.js";
 
 describe("limits across worker processes", () => {
   const redis = useRedis();

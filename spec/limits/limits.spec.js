@@ -4,8 +4,9 @@ import { currentJob, defineJob, PerformLater, remoteJob } from "ts-sidekiq";
 import { gapOf } from "#lib/limits/rate.js";
 import { countWaiting, peekWaiting, returnWaiting } from "#lib/redis/limits/waiting.js";
 import { eventually } from "../support/eventually.js";
+import { range } from "../support/range.js";
 import { useRedis } from "../support/redis.js";
-import { connectionTo, forgetPastWorkers, range, serve, untilTidy, untilWaiting, waiting } from "./support.js";
+import { connectionTo, forgetPastWorkers, serve, untilTidy, untilWaiting, waiting } from "./support.js";
 
 /** A job that notes the arguments of each run in `ran`. */
 function recorded(name, options, perform = () => {}) {

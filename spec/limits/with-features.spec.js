@@ -4,10 +4,11 @@ import { defineJob, Workflow } from "ts-sidekiq";
 import { Queue } from "ts-sidekiq/api";
 import { eventually } from "../support/eventually.js";
 import { fixture } from "../support/files.js";
+import { range } from "../support/range.js";
 import { useRedis } from "../support/redis.js";
 import { runRuby, startSidekiq } from "../support/ruby.js";
 import { gate } from "../support/server.js";
-import { forgetPastWorkers, range, serve, untilTidy, untilWaiting, waiting } from "./support.js";
+import { forgetPastWorkers, serve, untilTidy, untilWaiting, waiting } from "./support.js";
 
 describe("a limit, with other features", () => {
   const redis = useRedis();

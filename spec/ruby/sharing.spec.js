@@ -4,6 +4,7 @@ import fc from "fast-check";
 import { activeJob, currentJob, defineJob, remoteJob } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
 import { fixture, tempDir } from "../support/files.js";
+import { range } from "../support/range.js";
 import { useRedis } from "../support/redis.js";
 import { withRubyFile } from "../support/ruby-file.js";
 import { renderPages, startSidekiq } from "../support/ruby.js";
@@ -16,7 +17,6 @@ const RUBY_JOB = `
   end`;
 
 const RubyJob = remoteJob("RubyJob");
-const range = (length) => Array.from({ length }, (_, index) => index);
 
 describe("a shared queue", () => {
   const redis = useRedis();

@@ -1,9 +1,11 @@
-// Finds a loopback port that nothing listens on.
+// Ports on loopback.
 //
-//   const port = await freePort();
+//   const port = await freePort();           // one that nothing listens on
+//   const origin = await listen(listener);   // an HTTP server, closed after the test
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { createServer } from "node:http";
+import { onCleanup } from "./cleanup.js";
 
 export const HOST = "127.0.0.1";
 
@@ -20,4 +22,14 @@ export async function freePort() {
       if (error.code !== "EADDRINUSE") throw error;
     }
   }
+}
+
+export async function listen(listener) {
+  const server = createServer(listener).listen(0, HOST);
+  await once(server, "listening");
+  onCleanup(() => {
+    server.closeAllConnections();
+    return once(server.close(), "close");
+  });
+  return `http://${HOST}:${server.address().port}`;
 }

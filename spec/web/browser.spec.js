@@ -6,11 +6,13 @@ import express from "express";
 import { chromium } from "playwright-core";
 import { DeadSet, Queue, RetrySet } from "ts-sidekiq/api";
 import { dashboard } from "ts-sidekiq/web";
-import { addTo, enqueue, failedJob, jidOf, job, range } from "../api/fixtures.js";
+import { addTo, enqueue, failedJob, jidOf, job } from "../api/fixtures.js";
 import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
+import { listen } from "../support/port.js";
+import { range } from "../support/range.js";
 import { useRedis } from "../support/redis.js";
-import { listen, PAGES } from "./support.js";
+import { PAGES } from "./support.js";
 
 const OFFLINE = [
   "--disable-gpu",

@@ -5,12 +5,13 @@ import Fastify from "fastify";
 import { Hono } from "hono";
 import { RetrySet } from "ts-sidekiq/api";
 import { dashboard } from "ts-sidekiq/web";
-import { addTo, collect, failedJob, range } from "../api/fixtures.js";
+import { addTo, collect, failedJob } from "../api/fixtures.js";
 import { onCleanup } from "../support/cleanup.js";
-import { HOST } from "../support/port.js";
+import { HOST, listen } from "../support/port.js";
+import { range } from "../support/range.js";
 import { useRedis } from "../support/redis.js";
 import { runCli, spawnCli } from "../support/worker.js";
-import { listen, visitor } from "./support.js";
+import { visitor } from "./support.js";
 
 const auth = "none";
 const path = "/admin/queues";

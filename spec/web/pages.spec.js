@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { push } from "ts-sidekiq";
 import { DeadSet, Queue, RetrySet, ScheduledSet } from "ts-sidekiq/api";
-import { addTo, backtrace, collect, enqueue, EXACT, failedJob, jidOf, job, MALFORMED, range } from "../api/fixtures.js";
+import { addTo, backtrace, collect, enqueue, EXACT, failedJob, jidOf, job, MALFORMED } from "../api/fixtures.js";
+import { range } from "../support/range.js";
 import { useRedis } from "../support/redis.js";
 import { linksOf, PAGES, serveDashboard } from "./support.js";
 

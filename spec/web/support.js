@@ -1,18 +1,9 @@
 // Serves the dashboard on a free loopback port, and talks to it as a browser would.
 import { once } from "node:events";
-import { createServer, request } from "node:http";
+import { request } from "node:http";
 import { text } from "node:stream/consumers";
 import { dashboard } from "ts-sidekiq/web";
-import { onCleanup } from "../support/cleanup.js";
-import { HOST } from "../support/port.js";
-
-/** Gives the origin. */
-export async function listen(listener) {
-  const server = createServer(listener).listen(0, HOST);
-  await once(server, "listening");
-  onCleanup(() => server.close().closeAllConnections());
-  return `http://${HOST}:${server.address().port}`;
-}
+import { listen } from "../support/port.js";
 
 export async function serveDashboard(options) {
   return visitor(`${await listen(dashboard({ auth: "none", ...options }))}/`);
