@@ -6,7 +6,6 @@
 import { DAY_MS } from "../base/duration.js";
 import { boundOf, DAY, elementsOf, Flaw, HOUR, MINUTE, MONTH, SECOND, valuesOf, WEEKDAY, type Dice } from "./fields.js";
 
-
 /** 29 February can take 40 years to fall on the same day of the week again. */
 const HORIZON_DAYS = 41 * 366;
 

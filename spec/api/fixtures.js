@@ -19,7 +19,6 @@ export function failedJob(number, fields = {}) {
 
 export const backtrace = (lines) => deflateSync(JSON.stringify(lines)).toString("base64");
 
-
 export async function enqueue(redis, queue, payloads) {
   await redis.client.sAdd("queues", queue);
   await redis.client.lPush(`queue:${queue}`, payloads);

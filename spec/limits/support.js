@@ -6,7 +6,6 @@ import { sharing } from "#lib/redis/ruby/keys.js";
 import { eventually } from "../support/eventually.js";
 import { serve as serveWith } from "../support/server.js";
 
-
 export const serve = (jobs, options) => serveWith({ jobs, ...options });
 
 export const connectionTo = (redis) => new Client({ redis: { url: redis.url } }).connection;

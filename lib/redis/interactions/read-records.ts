@@ -29,6 +29,7 @@ export interface RowFilter {
   readonly fields: Readonly<Record<string, string | undefined>>;
 }
 
+/** The rows come as one JSON text, which costs both sides far less than a reply of many small parts. */
 const LIST = script(
   "reads",
   `local cursor, wanted, index, low, high, jid, task_state = ARGV[1], tonumber(ARGV[2]), unpack(ARGV, 3, 7)
@@ -45,42 +46,40 @@ const LIST = script(
   local stretch = redis.call('ZREVRANGEBYLEX', index, cursor == '' and high or '(' .. cursor, low, 'LIMIT', 0, ${STRETCH})
   for _, key in ipairs(stretch) do
     local fields = matches('${keys.record}' .. key) and redis.call('HGETALL', '${keys.record}' .. key)
-    if fields and #fields > 0 then found[#found + 1] = { key, fields } end
+    if fields and #fields > 0 then
+      local row = { key = key }
+      for at = 1, #fields, 2 do row[fields[at]] = fields[at + 1] end
+      found[#found + 1] = cjson.encode(row)
+    end
     if #found == wanted then break end
   end
-  return { found, stretch[${STRETCH}] or false }`,
+  return { '[' .. table.concat(found, ',') .. ']', stretch[${STRETCH}] or false }`,
 );
 
-type Match = [key: string, fields: string[]];
+type Row = Record<string, string | undefined>;
 
 /** Each record's fields, with its `key` and a count under each state of its tasks. Newest first. */
 export async function readRows(
   connection: Connection,
   { key, from, jid, taskState, fields }: RowFilter,
   { cursor = "", limit }: Paging,
-): Promise<Found<Record<string, string | undefined>>> {
+): Promise<Found<Row>> {
   const index = jid === undefined && taskState === undefined ? keys.all : keys.withTasks;
   const low = [from ?? "", key ?? ""].toSorted()[1];
   const conditions = Object.entries(fields).flatMap(([name, value]) => (value === undefined ? [] : [name, value]));
   const args = [index, `[${low}`, key === undefined ? "+" : `[${key}`, jid ?? "", taskState ?? "", ...conditions];
 
   // One more than a page tells whether there is a next.
-  const found: Match[] = [];
+  const found: Row[] = [];
   for (let after: string | null = cursor; after !== null && found.length <= limit;) {
-    const reply: [Match[], string | null] = await connection.run(LIST, [
+    const reply: [rows: string, string | null] = await connection.run(LIST, [
       after,
       String(limit + 1 - found.length),
       ...args,
     ]);
-    found.push(...reply[0]);
+    found.push(...(JSON.parse(reply[0]) as Row[]));
     after = reply[1];
   }
-  const items = found.slice(0, limit).map(rowOf);
+  const items = found.slice(0, limit);
   return found.length > limit ? { items, next: items.at(-1)!.key } : { items };
-}
-
-function rowOf([key, flat]: Match): Record<string, string> {
-  const row: Record<string, string> = { key };
-  for (let at = 0; at < flat.length; at += 2) row[flat[at]!] = flat[at + 1]!;
-  return row;
 }

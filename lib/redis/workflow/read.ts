@@ -17,6 +17,7 @@ export interface WorkflowSummary {
   readonly endedAt?: Date;
 }
 
+/** One JSON text costs both sides far less than a reply of many small parts. */
 const SUMMARIZE = script(
   "reads",
   `local rows = {}
@@ -27,12 +28,12 @@ const SUMMARIZE = script(
     if row[4] == 'running' and redis.call('HEXISTS', journal, '.parked') == 1 then row[4] = 'waiting' end
     rows[index] = row
   end
-  return rows`,
+  return cjson.encode(rows)`,
 );
 
-/** Leaves out those whose journal has expired. */
+/** Takes at least one jid, and leaves out those whose journal has expired. */
 export async function readSummaries(connection: Connection, jids: readonly Jid[]): Promise<WorkflowSummary[]> {
-  const rows = await connection.run<(string | null)[][]>(SUMMARIZE, jids);
+  const rows = JSON.parse(await connection.run<string>(SUMMARIZE, jids)) as (string | false)[][];
   return rows.flatMap(([name, startedAt, endedAt, state], index) => {
     if (!name || !state) return [];
     const times = { startedAt: new Date(Number(startedAt)), ...(endedAt && { endedAt: new Date(Number(endedAt)) }) };
