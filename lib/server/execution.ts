@@ -14,6 +14,7 @@ import { withScope } from "../logging/scope.js";
 import type { Decoded } from "../wire/payload.js";
 import { notify } from "./report.js";
 import { decideFailure } from "./retry.js";
+import type { Seat } from "./roster.js";
 
 /** Where executions take place, and who hears how they end. */
 export interface Stage<Ticket> {
@@ -36,6 +37,9 @@ export interface Stage<Ticket> {
  * - `ended`: the stage has its outcome. The handler may still be running, as after a timeout.
  */
 export class Execution<Ticket = unknown> extends Run {
+  /** Its place among the runs of its worker. */
+  seat: Seat<Execution<Ticket>> | undefined;
+
   #state: "open" | "deciding" | "ended" = "open";
   #isOccupied = true;
   #isInterrupted = false;

@@ -14,6 +14,7 @@ import { Execution, type Stage } from "./execution.js";
 import type { Ledger, Reconciled } from "./ledger.js";
 import { crashRecordAfter } from "./quarantine.js";
 import { callHook, notify, report } from "./report.js";
+import { Roster } from "./roster.js";
 import { returnOf, settlementOf, tryDecode } from "./settlement.js";
 import { Slots } from "./slots.js";
 
@@ -39,7 +40,7 @@ export class Manager implements Stage<Claim> {
   readonly admitters: NonNullable<Plugin["admit"]>[] = [];
   readonly slots: Slots;
   /** The runs whose outcome this worker has yet to record. */
-  readonly running = new Set<Claimed>();
+  readonly running = new Roster<Claimed>();
   /** The `onDeath` calls under way. */
   readonly mourning = new Set<Promise<unknown>>();
 
