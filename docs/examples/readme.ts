@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { defineJob, logger, remoteJob, withLogContext, Workflow } from "ts-sidekiq";
+import { defineJob, logger } from "ts-sidekiq";
+import { remoteJob, withLogContext, Workflow } from "ts-sidekiq";
 import { Queue } from "ts-sidekiq/api";
 import { startServer } from "ts-sidekiq/server";
 
