@@ -1,4 +1,5 @@
 import { inflateSync } from "node:zlib";
+import { currentRequestId } from "../wire/current-attributes.js";
 import { latencyOf } from "../wire/timestamps.js";
 import { displayArgsJson, displayOf, type Display } from "./display.js";
 import { asDate, asText, asTexts, parseFields, type Fields } from "./fields.js";
@@ -70,7 +71,7 @@ export class JobRecord {
   }
 
   get requestId(): string | undefined {
-    return asText(this.item.request_id);
+    return asText(this.item.request_id) ?? currentRequestId(this.item);
   }
 
   get parentJid(): string | undefined {

@@ -4,7 +4,7 @@ import { features } from "../features.js";
 import { PUT_BACK } from "../job/outcome.js";
 import type { Effect } from "../redis/effects.js";
 import type { EntryMove } from "../redis/move-entries.js";
-import { toDeadUntrimmed, toQueue } from "../redis/moves.js";
+import { toDeadUntrimmed, toQueue, toSortedSet } from "../redis/moves.js";
 import { JobDeletedError } from "../results/errors.js";
 import { effectsOf, tryDecode } from "../server/settlement.js";
 import { editFields } from "../wire/edit.js";
@@ -44,6 +44,16 @@ export const killing: Mover = (entry) => {
     effects: effectsOf(features, job, { kind: "dead", error: KILLED, text }),
   };
 };
+
+/** The payload stays as it is, since a debounced job and a sleeping workflow are found by theirs. */
+export function rescheduling(set: string, from: number, to: number): Mover {
+  return (entry) => {
+    const decoded = tryDecode(entry);
+    const effects =
+      decoded instanceof Error ? [] : features.flatMap((feature) => feature.rescheduled?.(decoded.job, from, to) ?? []);
+    return { entry, move: toSortedSet(set, String(to / 1000), entry), effects };
+  };
+}
 
 export const enqueueing: Mover = (entry) => toItsQueue(entry, false);
 

@@ -1,6 +1,5 @@
 import { config } from "../client/config.js";
 import { clear } from "../redis/admin/clear.js";
-import { reschedule } from "../redis/admin/reschedule.js";
 import type { Collection, Row } from "../redis/admin/walk.js";
 import { sidekiq } from "../redis/keys.js";
 import { moveEntries } from "../redis/move-entries.js";
@@ -9,7 +8,7 @@ import type { Payload } from "../wire/payload.js";
 import type { Filter } from "./filter.js";
 import { idOf, JobList } from "./job-list.js";
 import { JobRecord } from "./job-record.js";
-import { deleting, deletionEffects, enqueueing, KILLED, killing, retrying, type Mover } from "./moves.js";
+import { deleting, deletionEffects, enqueueing, KILLED, killing, rescheduling, retrying, type Mover } from "./moves.js";
 import type { Source } from "./source.js";
 
 export type SetName = "schedule" | "retry" | "dead";
@@ -179,10 +178,10 @@ export class SortedEntry extends JobRecord {
   }
 
   async reschedule(at: Date): Promise<boolean> {
-    const { connection, collection, name } = this.parent;
+    const { collection, name } = this.parent;
     if (name === "dead") throw new TypeError("A dead job has no due time to change. Use retry() to run it again.");
     const score = String(secondsOf(at, "reschedule"));
-    if (!(await reschedule(connection, collection.key, this.bytes, score))) return false;
+    if (!(await this.#move(rescheduling(collection.key, this.score * 1000, at.getTime())))) return false;
     this.#row = { ...this.#row, score };
     return true;
   }

@@ -4,7 +4,7 @@ import { gather } from "../base/gather.js";
 import type { Feature, OptionFeature } from "../job/feature.js";
 import { isFinal, type Outcome } from "../job/outcome.js";
 import type { Run } from "../job/run.js";
-import { forgetStart, haveStarted, markStarted } from "../redis/expiry/started.js";
+import { addGrace, forgetGrace, markStarted, readGrace } from "../redis/expiry/grace.js";
 import { JobExpiredError } from "../results/errors.js";
 import { displayName } from "../wire/display.js";
 import type { Payload } from "../wire/payload.js";
@@ -36,11 +36,14 @@ export const expiryOption: OptionFeature = {
 
 /** Comes before the features that may keep a job waiting, so that an expired job takes no permit. */
 export const dropExpired: Feature = {
+  rescheduled: (job, from, to) =>
+    to > from && deadlineOf(job) !== undefined ? [addGrace(job.jid, String(Math.ceil(to - from)))] : undefined,
+
   start({ client }) {
-    const hasStarted = gather((jids: Jid[]) => haveStarted(client.connection, jids));
+    const graceOf = gather((jids: Jid[]) => readGrace(client.connection, jids));
     return {
       admit: (run) =>
-        isLate(run) ? hasStarted(run.jid).then((isUnderWay) => (isUnderWay ? undefined : expire(run))) : undefined,
+        isLate(run) ? graceOf(run.jid).then((graceMs) => (isLate(run, graceMs) ? expire(run) : undefined)) : undefined,
     };
   },
 };
@@ -49,7 +52,7 @@ export const dropExpired: Feature = {
 export const noteStart: Feature = {
   effects(job, outcome, run) {
     const isOver = deadlineOf(job, run) !== undefined && (isFinal(outcome) || outcome.kind === "retry");
-    return isOver ? [forgetStart(job.jid)] : undefined;
+    return isOver ? [forgetGrace(job.jid)] : undefined;
   },
 
   start({ client }) {
@@ -58,9 +61,9 @@ export const noteStart: Feature = {
   },
 };
 
-export function isLate(run: Run): boolean {
+export function isLate(run: Run, graceMs = 0): boolean {
   const deadline = deadlineOf(run.payload, run);
-  return deadline !== undefined && deadline < Date.now();
+  return deadline !== undefined && deadline + graceMs < Date.now();
 }
 
 export function expire(run: Run): Outcome {

@@ -30,6 +30,8 @@ export interface Feature {
    * There is no run when the job never started, was recovered from a dead worker, or is moved by hand.
    */
   effects?(job: Payload, outcome: Outcome, run?: Run): readonly Effect[] | undefined;
+  /** Writes that commit when a job in a sorted set is given another due time by hand. Times are epoch milliseconds. */
+  rescheduled?(job: Payload, from: number, to: number): readonly Effect[] | undefined;
   /** Called as a worker boots. An error here stops the boot. */
   start?(worker: Worker): Awaitable<Plugin | undefined>;
 }

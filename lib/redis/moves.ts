@@ -20,13 +20,13 @@ export const toQueue = defineEffect<[queue: string, payload: Arg]>(
   `${ENQUEUE} enqueue(queue, payload)`,
 );
 
-const retryAt = defineEffect<[score: string, payload: Arg]>(
-  "score, payload",
-  `redis.call('ZADD', '${sidekiq.retry}', score, payload)`,
+export const toSortedSet = defineEffect<[set: string, score: string, payload: Arg]>(
+  "set, score, payload",
+  "redis.call('ZADD', set, score, payload)",
 );
 
 export function toRetry(payload: Arg, dueMs: number): Effect {
-  return retryAt(String(dueMs / 1000), payload);
+  return toSortedSet(sidekiq.retry, String(dueMs / 1000), payload);
 }
 
 /** Trimmed by Redis's clock: a host that runs ahead must not age out what Ruby keeps here. */

@@ -10,6 +10,7 @@ import {
   finishRecord,
   readRuns,
   recordProgress,
+  rescheduleRecord,
   startRuns,
   writeProgress,
 } from "../redis/results/record.js";
@@ -46,6 +47,9 @@ export const results: Feature = {
     else if (outcome.kind !== "parked" || run?.startedAt === undefined) effects.push(advance(job.jid, "queued", ""));
     return effects;
   },
+
+  rescheduled: (job, _from, to) =>
+    resultTtlOf(job) === undefined ? undefined : [rescheduleRecord(job.jid, String(Math.max(to, Date.now()) / 1000))],
 
   start: (worker) => new Steward(worker),
 };

@@ -5,7 +5,7 @@ import { functionSchema, optionsSchema } from "../base/validate.js";
 import type { Push } from "../client/push.js";
 import type { Feature, OptionFeature } from "../job/feature.js";
 import { isFinal, type Outcome } from "../job/outcome.js";
-import { lockGuard, releaseLock, releaseLocks, sharingLockGuard, takeLock } from "../redis/unique/lock.js";
+import { extendLock, lockGuard, releaseLock, releaseLocks, sharingLockGuard, takeLock } from "../redis/unique/lock.js";
 import { displayName } from "../wire/display.js";
 import type { Jid } from "../wire/values.js";
 import { keyOf, type KeyFunction } from "./key.js";
@@ -83,6 +83,9 @@ export const uniqueness: Feature = {
   effects({ unique_key: digest, unique_release: until, jid }, outcome) {
     return typeof digest === "string" && releases(outcome, until) ? [releaseLock(digest, jid)] : undefined;
   },
+
+  rescheduled: ({ unique_key: digest, jid }, from, to) =>
+    typeof digest === "string" && to > from ? [extendLock(digest, jid, String(Math.ceil(to - from)))] : undefined,
 
   start({ client }) {
     const release = gather((locks: (readonly [string, Jid])[]) => releaseLocks(client.connection, locks));

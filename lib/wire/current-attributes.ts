@@ -1,10 +1,8 @@
-import type { Payload } from "./payload.js";
-
 /**
  * The request id among Rails' CurrentAttributes, which Sidekiq keeps in `cattr`, and for further classes in `cattr_1`
  * and so on. Sidekiq 6 and 7 write an object. Sidekiq 8 writes pairs, with each name as an Active Job symbol.
  */
-export function currentRequestId(job: Payload): string | undefined {
+export function currentRequestId(job: Readonly<Record<string, unknown>>): string | undefined {
   for (const field in job) {
     if (!field.startsWith("cattr")) continue;
     const attributes = job[field];

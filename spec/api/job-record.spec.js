@@ -18,6 +18,10 @@ describe("JobRecord", () => {
     );
   });
 
+  it("finds a request id among Rails' CurrentAttributes, as a worker does", () => {
+    assert.equal(record('{"class":"A","args":[],"cattr":{"request_id":"r-2"}}').requestId, "r-2");
+  });
+
   it("shows an Active Job, a mail and a method call by their real names", () => {
     const args = [{ _aj_globalid: "gid://shop/User/7" }, { plan: "gold", _aj_ruby2_keywords: ["plan"] }];
     assert.deepEqual(shown(activeJob("Welcome", args)), ["Welcome", '["gid://shop/User/7",{"plan":"gold"}]']);

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { currentJob, defineJob, JobExpiredError, remoteJob } from "ts-sidekiq";
+import { ScheduledSet } from "ts-sidekiq/api";
 import { eventually } from "../support/eventually.js";
 import { useRedis } from "../support/redis.js";
 import { captureLogs, entries, gate, makeDue, pushRaw, serve, waitForEntries } from "../support/server.js";
@@ -29,7 +30,7 @@ describe("expiresIn", () => {
       logs.map(({ msg, jid }) => [msg, jid]),
       [["expired", late.jid]],
     );
-    assert.deepEqual(await redis.client.keys("ts-sidekiq:started:*"), []);
+    assert.deepEqual(await redis.client.keys("ts-sidekiq:grace:*"), []);
     assert.equal(await redis.client.exists(["retry", "dead", "stat:failed"]), 0);
   });
 
@@ -41,6 +42,24 @@ describe("expiresIn", () => {
       Math.round((job.expires_at - score) / 60),
     );
     assert.deepEqual(margins, [1, 1]);
+  });
+
+  it("moves with a job that is put off by hand, and no further", async () => {
+    const Late = defineJob("Late", (name) => name, { expiresIn: "1m" });
+    const runs = [await Late.dispatchIn("1h", "put off"), await Late.dispatchIn("1h", "still late")];
+    // As if both had been due an hour ago, with no worker to take them.
+    for (const { job, text } of await entries(redis, "schedule")) {
+      const value = JSON.stringify({ ...job, expires_at: AN_HOUR_AGO() + 60 });
+      await redis.client.multi().zRem("schedule", text).zAdd("schedule", { score: AN_HOUR_AGO(), value }).exec();
+    }
+    const [first, second] = await Promise.all(runs.map(({ jid }) => new ScheduledSet().findJob(jid)));
+    for (const entry of [first, second]) await entry.reschedule(new Date(Date.now() - 1_800_000));
+    await first.reschedule(new Date());
+
+    await serve({ jobs: [Late] });
+    assert.equal(await runs[0].wait(), "put off");
+    await assert.rejects(runs[1].wait(), JobExpiredError);
+    assert.deepEqual(await redis.client.keys("ts-sidekiq:grace:*"), []);
   });
 
   it("holds for a job from Ruby, which has no deadline in its payload", async () => {

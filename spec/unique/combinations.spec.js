@@ -13,6 +13,7 @@ import {
   IterableJob,
   Workflow,
 } from "ts-sidekiq";
+import { ScheduledSet } from "ts-sidekiq/api";
 import { configuredClient } from "#lib/client/client.js";
 import { Interactions } from "#lib/interactions/reader.js";
 import { countWaiting } from "#lib/redis/limits/waiting.js";
@@ -157,6 +158,18 @@ describe("uniqueness, debouncing and expiry", () => {
     await eventually(() => Date.now() > deadline);
     await serve({ jobs: [Walk] });
     await run.wait();
+  });
+
+  it("keep the lock and the record of a job that is put off by hand", async () => {
+    const One = defineJob("One", () => {}, { unique: { for: "1m" } });
+    const run = await One.dispatchIn("1h");
+    const dueAt = new Date(Date.now() + 90 * 86_400_000);
+    await new ScheduledSet().rescheduleAll(dueAt);
+
+    assert.deepEqual((await run.status()).dueAt, dueAt);
+    const keys = await redis.client.keys("ts-sidekiq:*");
+    assert.equal(keys.length, 2);
+    for (const key of keys) assert.ok((await redis.client.pExpireTime(key)) > dueAt.getTime(), key);
   });
 
   it("take no lock in a transaction that fails, and share a result after one that succeeds", async () => {

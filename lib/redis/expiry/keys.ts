@@ -1,4 +1,7 @@
 import { PREFIX } from "../keys.js";
 
-/** String, with a TTL: a job that can expire has started, and so no longer will. Removed when it ends or fails. */
-export const startedKey = (jid: string): string => `${PREFIX}started:${jid}`;
+/**
+ * String, with a TTL: how many milliseconds past its deadline a job may start. It is empty, for no limit, once the job
+ * has started. Removed when the job ends or fails.
+ */
+export const graceKey = (jid: string): string => `${PREFIX}grace:${jid}`;

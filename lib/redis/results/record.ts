@@ -117,3 +117,11 @@ export async function readRuns(
     };
   });
 }
+
+/** A workflow that sleeps is in the schedule too, but counts as running. */
+export const rescheduleRecord = defineEffect<[jid: Jid, due: string]>(
+  "jid, due",
+  `${ADVANCE}
+  local state = redis.call('HGET', '${results.run("")}' .. jid, 'state')
+  if state == 'scheduled' or state == 'retrying' then advance(jid, state, due) end`,
+);

@@ -28,6 +28,13 @@ export const takeLock = defineEffect<[milliseconds: string]>(
   "redis.call('SET', job.lock, job.jid, 'PX', milliseconds)",
 );
 
+export const extendLock = defineEffect<[digest: string, jid: Jid, milliseconds: string]>(
+  "digest, jid, milliseconds",
+  `local lock = '${uniqueKeys.lock("")}' .. digest
+  if redis.call('GET', lock) ~= jid then return end
+  redis.call('PEXPIRE', lock, string.format('%d', redis.call('PTTL', lock) + milliseconds))`,
+);
+
 /** A lock that has lapsed may be another job's by now. */
 const RELEASE = `
 local function release(digest, jid)

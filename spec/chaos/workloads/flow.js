@@ -44,7 +44,7 @@ export const workload = {
   share: 2,
   queues: [queue, "ticks"],
   // A worker ticks until it has stopped, and one that thaws may note the start of a job that is over.
-  keeps: [/^ts-sidekiq:(cron|debounce:|started:)/, /^it-/, /^queue:ticks$/],
+  keeps: [/^ts-sidekiq:(cron|debounce:|grace:)/, /^it-/, /^queue:ticks$/],
 
   push({ count, random, track }) {
     for (let index = 0; index < count; index++) {
@@ -59,7 +59,7 @@ export const workload = {
   async verify({ pushes, journal, redis, dead, convicted, caught }) {
     const all = (event) => journal.filter((entry) => entry.event === event).toSorted((one, other) => one.at - other.at);
     const owed = pushes.filter(({ status, jid }) => status === "confirmed" && !convicted.has(jid));
-    const leftovers = [...(await redis.client.keys("it-*")), ...(await redis.client.keys("ts-sidekiq:started:*"))];
+    const leftovers = [...(await redis.client.keys("it-*")), ...(await redis.client.keys("ts-sidekiq:grace:*"))];
     const excused = (jid) => caught.has(jid) || dead.some((job) => job.jid === jid);
     return [
       ...overlaps(all("holding"), all("end"), convicted),
