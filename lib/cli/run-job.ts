@@ -1,13 +1,13 @@
 import { didYouMean } from "../base/suggest.js";
-import { close } from "../client/client.js";
+import { close, currentClient } from "../client/client.js";
 import { configure } from "../client/config.js";
 import { wireFields } from "../job/options.js";
 import { createDefaultLogger } from "../logging/default-logger.js";
-import { runHere } from "../server/run-here.js";
 import { newJid } from "../wire/jid.js";
 import { encodePayload } from "../wire/payload.js";
 import { printResult, readArgs } from "./json-args.js";
 import { loadJobs } from "./load-jobs.js";
+import { LocalChildren } from "./local-children.js";
 import { UsageError } from "./usage-error.js";
 
 /** Runs a job once, with no retry and no record in Redis. Its log goes to stderr, so that stdout is its result alone. */
@@ -23,7 +23,8 @@ export async function runJob(paths: readonly string[], name: string, json: strin
 
   // With its retries left, a failure here does not call `retriesExhausted`.
   const job = { ...wireFields(name, definition.options), retry: true, args, jid: newJid() };
-  const outcome = await runHere(encodePayload(job, Date.now(), "seconds", false), { registry });
+  const text = encodePayload(job, Date.now(), "seconds", false);
+  const outcome = await new LocalChildren(currentClient(), registry).run(text);
   await close();
   if (outcome.kind !== "done") return 1;
   printResult(outcome.value);

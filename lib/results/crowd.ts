@@ -1,3 +1,4 @@
+import { singleton } from "../base/singleton.js";
 import type { Host, Run } from "../job/run.js";
 
 /** How many jobs may wait in one worker before it takes no more of their kind. */
@@ -6,7 +7,7 @@ const ROOM = 1_000;
 /** When no wait ends for this long, what they wait for may lie behind the jobs turned away, so the room grows. */
 const STANDSTILL_MS = 1_000;
 
-const crowds = new WeakMap<Host, Crowd>();
+const crowds = singleton("crowds", () => new WeakMap<Host, Crowd>());
 
 export function crowdOf(host: Host): Crowd {
   return crowds.get(host) ?? crowds.set(host, new Crowd()).get(host)!;

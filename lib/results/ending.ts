@@ -8,6 +8,7 @@
  */
 
 import { summarize, toError } from "../base/thrown.js";
+import { isFatal } from "../job/errors.js";
 import { decodeJson } from "../wire/decode.js";
 import { encodeJson } from "../wire/encode.js";
 import { Refusal } from "../wire/refusal.js";
@@ -35,6 +36,7 @@ interface StoredError {
   readonly stack?: string;
   readonly fields?: Record<string, unknown>;
   readonly cause?: StoredError;
+  readonly isFatal?: true;
 }
 
 export const CANCELLED: Buffer = verdictEnding(new JobCancelledError("The job was cancelled"));
@@ -62,6 +64,11 @@ export function isValue(ending: Buffer): boolean {
   return ending[0] !== THROWN && ending[0] !== VERDICT;
 }
 
+/** Whether it is an error that another attempt might not meet. */
+export function isMendable(ending: Buffer): boolean {
+  return ending[0] === THROWN && !(JSON.parse(ending.toString("utf8", 1)) as StoredError).isFatal;
+}
+
 export function valueOf(ending: Buffer): unknown {
   return ending[0] === JSON_VALUE ? decodeJson(ending.toString("utf8", 1)) : unpack(ending);
 }
@@ -83,6 +90,7 @@ function store(error: Error, causesLeft: number): StoredError {
     name: cut(name),
     message: cut(message),
     stack: cut(stack),
+    isFatal: isFatal(error) || undefined,
     fields: Object.fromEntries(fields) as Record<string, unknown>,
     cause: cause === undefined || causesLeft === 0 ? undefined : store(toError(cause), causesLeft - 1),
   };

@@ -52,3 +52,15 @@ export class WaitTimeoutError extends Error {
     super(message);
   }
 }
+
+// A wait may be answered by another copy of this package, such as a worker's, and `instanceof` must know its errors.
+const ERRORS = { JobFailedError, JobCancelledError, JobDeletedError, JobExpiredError, ResultError, RunNotFoundError, WaitTimeoutError };
+for (const [name, Class] of Object.entries(ERRORS)) {
+  const mark = Symbol.for(`ts-sidekiq.${name}`);
+  Object.defineProperty(Class.prototype, mark, { value: true });
+  Object.defineProperty(Class, Symbol.hasInstance, {
+    value(this: unknown, value: unknown): boolean {
+      return this === Class ? mark in Object(value) : Function.prototype[Symbol.hasInstance].call(this, value);
+    },
+  });
+}

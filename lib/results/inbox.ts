@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { singleton } from "../base/singleton.js";
 import { withoutScope } from "../logging/scope.js";
 import type { Connection } from "../redis/connection.js";
 import { INBOX_SECONDS } from "../redis/results/keys.js";
@@ -14,7 +15,7 @@ const IDLE_MS = 20;
 export type Listener = (body: Buffer) => void;
 
 const ASK_AGAIN = Buffer.alloc(0);
-const inboxes = new WeakMap<Connection, Inbox>();
+const inboxes = singleton("inboxes", () => new WeakMap<Connection, Inbox>());
 
 /** Where Redis leaves notices for this process. One blocking call serves all who listen, and needs no pub/sub. */
 export class Inbox {

@@ -1,4 +1,5 @@
 import { gather } from "../base/gather.js";
+import { singleton } from "../base/singleton.js";
 import type { Client } from "../client/client.js";
 import { withoutScope } from "../logging/scope.js";
 import type { Connection } from "../redis/connection.js";
@@ -32,11 +33,15 @@ export interface RunStore {
   readonly advice?: string;
 }
 
-const stores = new WeakMap<Connection, RunStore>();
+const stores = singleton("run-stores", () => new WeakMap<Connection, RunStore>());
 
 export function storeOf(client: Client): RunStore {
   const store = client.backend.runs ?? stores.get(client.connection);
   return store ?? stores.set(client.connection, new RedisRuns(client.connection)).get(client.connection)!;
+}
+
+export function replaceStore(client: Client, store: RunStore): void {
+  stores.set(client.connection, store);
 }
 
 class RedisRuns implements RunStore {

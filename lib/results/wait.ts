@@ -49,7 +49,9 @@ export function readTimeout(timeout: number | Duration | undefined): number | un
   );
 }
 
-export function timedOut({ subject }: Wait, jids: readonly Jid[], timeoutMs: number): WaitTimeoutError {
+/** `open` holds the places of the jobs that have not ended. */
+export function timedOut({ subject, jids: all }: Wait, open: Set<number>, timeoutMs: number): WaitTimeoutError {
+  const jids = Array.from(open, (index) => all[index]!);
   const { client, name, queue, isRemote } = subject;
   const which = jids.length === 1 ? `${name} (${jids[0]}) has` : `${jids.length} ${name} jobs have`;
   const inRuby = " A Ruby worker reports a result only if it has loaded the file that `ts-sidekiq ruby` prints.";
@@ -92,9 +94,11 @@ export function waitInMemory(wait: Wait): Promise<unknown[]> {
     const store = storeOf(subject.client);
     for (const [index, jid] of jids.entries()) undo.push(store.watch(jid, (ending) => heard(index, ending)));
     for (const signal of signals) undo.push(onAbort(signal, fail));
-    const unended = (): Jid[] => Array.from(open, (index) => jids[index]!);
-    const timer = setTimeout(() => fail(timedOut(wait, unended(), timeoutMs)), Math.min(timeoutMs, LONGEST_TIMER));
+    const timeOut = (): void => void (undo.length > 0 && fail(timedOut(wait, open, timeoutMs)));
+    const timer = setTimeout(timeOut, Math.min(timeoutMs, LONGEST_TIMER));
     undo.push(() => clearTimeout(timer));
+    // Where a job's sleeps are skipped, a timeout that it names passes on the same clock.
+    if (run && Number.isFinite(wait.timeoutMs)) void store.sleep?.(timeoutMs).then(timeOut);
   });
 }
 

@@ -39,8 +39,8 @@ export class Failures {
     if (this.#fresh.length > 0) this.#fresh = [];
   }
 
-  /** The workflow threw. Gives the error to fail it with. */
-  blame(error: Error): Error {
+  /** The workflow threw. Gives the error to fail it with, and whether that came from one of its calls. */
+  blame(error: Error): { error: Error; isFromCall: boolean } {
     const causes = new Set<unknown>([error]);
     for (const cause of causes) {
       const source = this.#sources.get(cause);
@@ -49,7 +49,7 @@ export class Failures {
       if (cause instanceof AggregateError) for (const each of cause.errors) causes.add(each);
     }
     const isFinal = [...this.#sources.values()].some(({ key, isFinal }) => isFinal && !this.#handled.has(key));
-    return isFinal ? asFatal(error) : error;
+    return { error: isFinal ? asFatal(error) : error, isFromCall: [...causes].some((cause) => this.#sources.has(cause)) };
   }
 
   note(isDead: boolean): string {
@@ -78,7 +78,7 @@ export function forgetting(journal: Contents): Write[] {
 }
 
 /** The same error, but one that sends the workflow straight to the dead set. */
-export function asFatal(error: Error): Error {
+function asFatal(error: Error): Error {
   const fatal = new FatalJobError("", error.cause === undefined ? undefined : { cause: error.cause });
   return Object.assign(fatal, error, summarize(error));
 }

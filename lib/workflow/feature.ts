@@ -14,15 +14,15 @@ import { stays } from "./workflow.js";
 
 export const workflows: Feature = {
   effects(job, outcome, run) {
-    if (run && !run.definition?.isWorkflow) return undefined;
+    // A worker that lacks the class cannot tell, and neither can whoever moves a job by hand.
+    if (run?.definition && !run.definition.isWorkflow) return undefined;
     const ttl = resultTtlOf(job, run);
     if (ttl === undefined) return undefined;
     const effects = (run && stays.get(run)?.effects(outcome)) ?? [];
     if (!isFinal(outcome)) return effects;
-    return [
-      ...effects,
-      closeJournal(job.jid, String(outcome.kind === "dead" ? Math.max(ttl, RESUMABLE_SECONDS) : ttl)),
-    ];
+    if (outcome.kind !== "dead") return [...effects, closeJournal(job.jid, String(ttl), "", "")];
+    const kept = String(Math.max(ttl, RESUMABLE_SECONDS));
+    return [...effects, closeJournal(job.jid, kept, outcome.text, run?.queue ?? job.queue)];
   },
 
   start({ client: { connection }, registry }) {

@@ -22,7 +22,7 @@ export class Journal extends Contents {
   #follower: Follower | undefined;
   #stopListening: (() => void) | undefined;
   #isStale = false;
-  #isSyncing = false;
+  #syncing: Promise<void> | undefined;
 
   constructor(
     readonly connection: Connection,
@@ -32,7 +32,11 @@ export class Journal extends Contents {
   }
 
   get isCaughtUp(): boolean {
-    return !this.#isSyncing;
+    return this.#syncing === undefined;
+  }
+
+  get isFollowed(): boolean {
+    return this.#follower !== undefined;
   }
 
   /** Makes the writes, and reads all of the journal. */
@@ -60,14 +64,18 @@ export class Journal extends Contents {
   }
 
   sync(): void {
+    void this.synced();
+  }
+
+  /** Resolves when the journal has caught up, as of now. */
+  synced(): Promise<void> {
     this.#isStale = true;
-    if (this.#isSyncing) return;
-    this.#isSyncing = true;
-    // The writes of one tick go together, and after the pushes of that tick.
-    queueMicrotask(() => process.nextTick(() => void this.#catchUp()));
+    return (this.#syncing ??= this.#catchUp());
   }
 
   async #catchUp(): Promise<void> {
+    // The writes of one tick go together, and after the pushes of that tick.
+    await new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
     while (this.#isStale) {
       this.#isStale = false;
       try {
@@ -79,7 +87,7 @@ export class Journal extends Contents {
         this.#isStale = this.#follower !== undefined;
       }
     }
-    this.#isSyncing = false;
+    this.#syncing = undefined;
     this.#follower?.caughtUp();
   }
 

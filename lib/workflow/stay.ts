@@ -1,49 +1,36 @@
 import { toError } from "../base/thrown.js";
-import { FatalJobError } from "../job/errors.js";
 import { isFailed, PUT_BACK, type Outcome } from "../job/outcome.js";
 import type { Run } from "../job/run.js";
 import { currentScope, withScope, type Scope } from "../logging/scope.js";
 import type { Effect } from "../redis/effects.js";
-import { noteInJournal, park } from "../redis/workflow/leave.js";
+import { noteInJournal } from "../redis/workflow/leave.js";
 import { crowdOf } from "../results/crowd.js";
 import { JobCancelledError } from "../results/errors.js";
 import { onAbort, waitInMemory } from "../results/wait.js";
-import { editFields } from "../wire/edit.js";
 import { Unrecorded } from "./conductor.js";
 import { FAILED_NOTE } from "./failures.js";
 import type { Journal } from "./journal.js";
-import { Replay, type Keeper } from "./replay.js";
+import { Parking } from "./parking.js";
+import { Replay, type Keeper, type Stir } from "./replay.js";
 import { TIMERS_NOTE } from "./timers.js";
-
-/** How long an idle workflow stays in memory: this, and more for each event, so that replays take a small share of its time. */
-const LINGER_MS = 500;
-const LINGER_MS_PER_EVENT = 2;
-
-/** How many replays in a row may drop recorded calls for new ones. A deploy does it once. */
-const MOST_DRIFTS = 3;
-
-const LONGEST_PARKING_MS = 365 * 24 * 60 * 60 * 1000;
-
-const PATIENCE_NOTE = ".patience";
-const DRIFT_NOTE = ".drift";
 
 /**
  * One stay of a workflow in a worker's memory, from its replay until it ends or leaves.
  *
  * - `running`: it holds its slot, or has lent it out while it is idle.
- * - `left`: it was idle for long enough, or its worker is stopping. Another stay will take it up.
- * - `done`, `stopped`: it returned; or it threw, was cancelled, or ran out of time.
+ * - `parked`: it was idle for long enough. Another stay will take it up.
+ * - `done`: it returned.
+ * - `stopped`: it threw, was cancelled, ran out of time, or went back to its queue.
  */
 export class Stay implements Keeper {
-  #state: "running" | "left" | "done" | "stopped" = "running";
+  #state: "running" | "parked" | "done" | "stopped" = "running";
   readonly #replay: Replay;
-  #stirredAt = performance.now();
-  #stirredBy: "ending" | "call" = "call";
+  readonly #parking: Parking;
   #hasRefusedStep = false;
-  #takeBackSlot: (() => void) | undefined;
+  /** While it is idle: takes its slot back, and starts its timeout anew. */
+  #wake: (() => void) | undefined;
   #linger: NodeJS.Timeout | undefined;
-  #stopWatching: (() => void)[] = [];
-  #drift: string | undefined;
+  #stopWatching: (() => void) | undefined;
   #release: (error?: Error) => void = () => {};
 
   constructor(
@@ -51,6 +38,7 @@ export class Stay implements Keeper {
     private readonly journal: Journal,
   ) {
     this.#replay = new Replay(run, journal, this);
+    this.#parking = new Parking(run, journal, this.#replay);
   }
 
   /** Runs the workflow's code. This settles when the workflow leaves, too, so that middleware around it unwinds. */
@@ -61,13 +49,13 @@ export class Stay implements Keeper {
       caughtUp: () => replay.lookAgain(),
       closed: () => this.#shutOut(),
     });
-    this.#stopWatching = [onAbort(this.run.host.stopping, () => replay.lookAgain())];
+    this.#stopWatching = onAbort(this.run.host.stopping, () => replay.lookAgain());
 
     return new Promise((resolve, reject) => {
       this.#release = (error) => (error ? reject(error) : resolve(undefined));
       new Promise((settle) => settle(withScope(this.#scope(), code))).then(
         (value) => this.#finish("done") && resolve(value),
-        (thrown: unknown) => this.#finish("stopped") && reject(replay.failures.blame(toError(thrown))),
+        (thrown: unknown) => this.#finish("stopped") && this.#threw(toError(thrown)),
       );
     });
   }
@@ -75,10 +63,9 @@ export class Stay implements Keeper {
   /** What to write as the run meets this outcome. */
   effects(outcome: Outcome): Effect[] {
     const { jid } = this.run;
-    const effects = [noteInJournal(jid, TIMERS_NOTE, this.#replay.timers.text)];
-    if (isFailed(outcome))
-      effects.push(noteInJournal(jid, FAILED_NOTE, this.#replay.failures.note(outcome.kind !== "retry")));
-    if (this.#drift !== undefined) effects.push(noteInJournal(jid, DRIFT_NOTE, this.#drift));
+    const { timers, failures } = this.#replay;
+    const effects = [noteInJournal(jid, TIMERS_NOTE, timers.text), ...this.#parking.effects];
+    if (isFailed(outcome)) effects.push(noteInJournal(jid, FAILED_NOTE, failures.note(outcome.kind !== "retry")));
     return effects;
   }
 
@@ -88,66 +75,50 @@ export class Stay implements Keeper {
     void Promise.all(this.#replay.steps).then(() => this.#release());
   }
 
-  stirred(by: "ending" | "call"): void {
-    this.#stirredAt = performance.now();
-    this.#stirredBy = by;
-    this.#takeBackSlot?.();
-    this.#takeBackSlot = undefined;
+  stirred(by: Stir): void {
+    this.#parking.stirred(by);
+    this.#stopIdling();
   }
 
   rested(): void {
-    const replay = this.#replay;
-    if (this.#hasRefusedStep && replay.steps.size === 0 && this.journal.isCaughtUp) return this.#leave(PUT_BACK);
-    if (!replay.isIdle) return;
-    const left = this.#lingerMs() - (performance.now() - this.#stirredAt);
-    if (left <= 0) return this.#park();
-    this.#takeBackSlot ??= crowdOf(this.run.host).stepAside(this.run);
-    this.#linger ??= setTimeout(() => {
-      this.#linger = undefined;
-      replay.lookAgain();
-    }, left);
+    if (this.#state !== "running") return;
+    const { isIdle, steps } = this.#replay;
+    if (this.run.host.stopping.aborted) {
+      // It is not parked: were it busy with work of its own, this process would be gone before it could recall it.
+      const isHeldUp = this.#hasRefusedStep && steps.size === 0 && this.journal.isCaughtUp;
+      if (isIdle || isHeldUp) this.run.end(PUT_BACK);
+    } else if (isIdle) {
+      const { lingerMs } = this.#parking;
+      if (lingerMs > 0) this.#idleFor(lingerMs);
+      else this.#park();
+    }
   }
 
   interrupted(error: Error): void {
     if (this.#finish("stopped")) this.#release(error);
   }
 
+  /** Code that a finished workflow left running is ordinary code. Code that a replay will reach again gets no answer. */
   #scope(): Scope {
     const replay = this.#replay;
+    const either =
+      <Args extends unknown[], T>(recorded: (...args: Args) => Promise<T>, ordinary: (...args: Args) => Promise<T>) =>
+      (...args: Args): Promise<T> => {
+        if (this.#state === "running") return recorded(...args);
+        if (this.#state === "done") return ordinary(...args);
+        this.#recall();
+        return new Promise(() => {});
+      };
     const unrecorded = new Unrecorded();
     return {
       ...currentScope(),
-      gate: (call, proceed) =>
-        this.#ask(
-          () => replay.push(call, proceed),
-          () => proceed(call.template),
-        ),
-      waiter: (wait) =>
-        this.#ask(
-          () => replay.wait(wait),
-          () => waitInMemory(wait),
-        ),
+      gate: either(replay.push.bind(replay), ({ template }, proceed) => proceed(template)),
+      waiter: either(replay.wait.bind(replay), waitInMemory),
       conductor: {
-        step: (name, work) =>
-          this.#ask(
-            () => this.#step(name, work),
-            () => unrecorded.step(name, work),
-          ),
-        sleep: (name, length) =>
-          this.#ask(
-            () => replay.sleep(name, length),
-            () => unrecorded.sleep(name, length),
-          ),
+        step: either(this.#step.bind(this), unrecorded.step.bind(unrecorded)),
+        sleep: either(replay.sleep.bind(replay), unrecorded.sleep.bind(unrecorded)),
       },
     };
-  }
-
-  /** Code that a finished workflow left running is ordinary code. Code that a replay will reach again gets no answer. */
-  #ask<T>(recorded: () => Promise<T>, ordinary: () => Promise<T>): Promise<T> {
-    if (this.#state === "running") return recorded();
-    if (this.#state === "done") return ordinary();
-    this.#comeBack();
-    return new Promise(() => {});
   }
 
   /** A worker that is stopping starts no step, which it might have to cut short. */
@@ -158,34 +129,41 @@ export class Stay implements Keeper {
     return new Promise(() => {});
   }
 
-  #lingerMs(): number {
-    const { host } = this.run;
-    if (host.stopping.aborted) return 0;
-    const least = this.journal.note<number>(PATIENCE_NOTE) ?? 0;
-    const usual = LINGER_MS + LINGER_MS_PER_EVENT * this.journal.cursor;
-    if (this.#stirredBy === "call") {
-      if (crowdOf(host).isFull) return least + usual - LINGER_MS;
-      if (!this.#replay.awaitsJobs && this.#replay.timers.firstDueAt > Date.now() + usual) return least;
+  /** The steps that run beside a failed call are seen out, since a retry would start them a second time. */
+  #threw(thrown: Error): void {
+    const { failures, steps } = this.#replay;
+    const { error, isFromCall } = failures.blame(thrown);
+    void Promise.all(isFromCall ? steps : []).then(() => this.#release(error));
+  }
+
+  #idleFor(milliseconds: number): void {
+    if (!this.#wake) {
+      const undo = [this.run.suspendTimeout(), crowdOf(this.run.host).stepAside(this.run)];
+      this.#wake = () => undo.forEach((step) => step());
     }
-    return least + usual;
+    this.#linger ??= setTimeout(() => {
+      this.#linger = undefined;
+      this.#replay.lookAgain();
+    }, milliseconds);
+  }
+
+  #stopIdling(): void {
+    this.#wake?.();
+    this.#wake = undefined;
   }
 
   #park(): void {
-    const [before = 0, drifts = 0] = this.journal.note<number[]>(DRIFT_NOTE) ?? [];
-    const { unmatched, timers } = this.#replay;
-    const count = unmatched > before ? drifts + 1 : 0;
-    this.#drift = JSON.stringify([unmatched, count % MOST_DRIFTS]);
-    if (count >= MOST_DRIFTS) {
-      const advice =
-        "Take what varies, such as Date.now() or a random id, from this.step(), so that a replay gets the same.";
-      return this.interrupted(
-        new FatalJobError(`${this.run.payload.class} makes different calls in each replay. ${advice}`),
-      );
-    }
-    const { jid, text } = this.run;
-    const payload = editFields(text, { enqueued_at: undefined }).trimEnd();
-    const dueAt = Math.min(timers.firstDueAt, Date.now() + LONGEST_PARKING_MS);
-    this.#leave({ kind: "parked", move: park(jid, String(this.journal.cursor), payload, String(dueAt / 1000)) });
+    const outcome = this.#parking.leave();
+    if (outcome instanceof Error) return this.interrupted(outcome);
+    this.#close("parked");
+    this.run.end(outcome);
+  }
+
+  /** Code that goes on after its workflow was parked shows that it was not idle. */
+  #recall(): void {
+    if (this.#state !== "parked") return;
+    this.#state = "stopped";
+    this.#parking.recall();
   }
 
   /** Back in its queue, a cancelled workflow is dropped, and one without a journal starts over. */
@@ -194,37 +172,20 @@ export class Stay implements Keeper {
     this.run.abort(new JobCancelledError(`${this.run.payload.class} was cancelled, or Redis has lost its journal`));
   }
 
-  #leave(outcome: Outcome): void {
-    this.#close("left");
-    this.run.end(outcome);
-  }
-
-  /**
-   * The workflow was not idle when it left, but busy with slow work of its own beside a wait, such as the loser of a
-   * race. It is woken now, and its next stay is long enough for that work.
-   */
-  #comeBack(): void {
-    if (this.#state !== "left") return;
-    this.#state = "stopped";
-    const patience = Math.ceil(2 * (performance.now() - this.#stirredAt));
-    this.journal.write(["note", PATIENCE_NOTE, String(patience), ""]);
-    this.journal.write(["forget", ".wake", "", ""]);
-  }
-
   /** False if the stay was over already. */
   #finish(state: "done" | "stopped"): boolean {
-    if (this.#state === "running") return (this.#close(state), true);
-    this.#comeBack();
-    return false;
+    const wasRunning = this.#state === "running";
+    if (wasRunning) this.#close(state);
+    else this.#recall();
+    return wasRunning;
   }
 
-  #close(state: "left" | "done" | "stopped"): void {
+  #close(state: "parked" | "done" | "stopped"): void {
     this.#state = state;
     this.#replay.end();
     this.journal.follow(undefined);
-    this.#takeBackSlot?.();
-    this.#takeBackSlot = undefined;
+    this.#stopIdling();
     clearTimeout(this.#linger);
-    for (const stop of this.#stopWatching) stop();
+    this.#stopWatching?.();
   }
 }

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { eventually } from "../support/eventually.js";
 import { fixture } from "../support/files.js";
-import { useRedis } from "../support/redis.js";
+import { startRedis, useRedis } from "../support/redis.js";
 import { runCli, startWorker } from "../support/worker.js";
 
 const JOBS = ["-r", fixture("results/jobs.js")];
@@ -55,6 +56,21 @@ describe("ts-sidekiq run", () => {
 
   it("runs a workflow's steps and sleeps", async () => {
     assert.equal((await run("Nap")).stdout, "Map(1) { 'rested' => true }\n");
+  });
+
+  it("runs the children that are dispatched, at any depth, with no Redis", async () => {
+    const [family, doomed] = await Promise.all([run("Family"), run("Doomed", "[1]")]);
+    assert.deepEqual([family.code, family.stdout, doomed.code], [0, '[4,"cancelled"]\n', 1]);
+    assert.match(family.stderr, /"class":"Echo".*"msg":"done"/);
+    assert.match(doomed.stderr, /step 2 of 2, Refuse: FatalJobError: not today/);
+  });
+
+  it("leaves to the workers what is only pushed, is not due, or is not exported", async () => {
+    const redis = await startRedis();
+    const ran = runCli(redis, ["run", ...JOBS, "Mixed"]);
+    await eventually(async () => (await redis.client.exists(["queue:default", "queue:children"])) === 2);
+    await startWorker(redis, ["-r", fixture("workflow/jobs.js"), "-q", "children"]);
+    assert.deepEqual([(await ran).stdout, await redis.client.zCard("schedule")], ["9\n", 1]);
   });
 
   it("fails with the job, or for a name that is not exported", async () => {

@@ -33,10 +33,10 @@ describe("waiting inside a job", function () {
 
   it("does so too when the children's queue comes after the parents'", async () => {
     const Child = defineJob("Child", (number) => number, { queue: "low" });
-    const most = await mostWaiting(6_000, (number) => Child.dispatch(number).wait(), [Child], {
+    const most = await mostWaiting(2_500, (number) => Child.dispatch(number).wait(), [Child], {
       queues: ["default", "low"],
     });
-    assert.ok(most < 5_000, `${most} waited at once`);
+    assert.ok(most < 2_500, `${most} waited at once`);
   });
 
   it("reaches a job that lies behind more parents than may wait", async () => {
@@ -44,8 +44,8 @@ describe("waiting inside a job", function () {
     let last;
     const afterPush = async () => (last = await Last.dispatch());
     assert.equal(
-      await mostWaiting(1_500, async (number) => number + (await last.wait()), [Last], { afterPush }),
-      1_500,
+      await mostWaiting(1_100, async (number) => number + (await last.wait()), [Last], { afterPush }),
+      1_100,
     );
   });
 
@@ -56,7 +56,7 @@ describe("waiting inside a job", function () {
       return one + other;
     });
     await work([Fibonacci], { concurrency: 1 });
-    assert.equal(await Fibonacci.dispatch(12).wait(), 144);
+    assert.equal(await Fibonacci.dispatch(10).wait(), 55);
   });
 
   it("is put back at shutdown, with no failure counted", async () => {

@@ -25,6 +25,8 @@ describe("awaiting a job", () => {
     await redis.client.zAdd("retry", { score: 0, value: entry });
   }
 
+  const waitersOf = async (jid) => (await redis.client.hKeys(`ts-sidekiq:run:${jid}`)).filter((field) => field.startsWith("@"));
+
   it("gives the result of a function, a class and a method", async () => {
     class Double extends Job("Double") {
       perform(number) {
@@ -72,7 +74,7 @@ describe("awaiting a job", () => {
       runProcess("node", ["--input-type=module", "-e", script], { cwd: ROOT, env: { REDIS_URL: redis.url } });
     const early = [attach(), attach()];
     await eventually(
-      async () => (await redis.client.hGet(`ts-sidekiq:run:${jid}`, "waiters")).trim().split(" ").length === 2,
+      async () => (await waitersOf(jid)).length === 2,
     );
     await work([Echo]);
     const outputs = [...(await Promise.all(early)), await attach()].map(({ stdout }) => stdout);
@@ -135,6 +137,19 @@ describe("awaiting a job", () => {
     await redis.client.lPush("queue:default", (await redis.client.zPopMin("dead")).value);
     await reaches(run, "done");
     assert.equal(await run.wait(), "mended");
+  });
+
+  it("gives a new wait no failure that was meant for one that had timed out", async () => {
+    let runs = 0;
+    const Flaky = defineJob("Flaky", () => (++runs === 1 ? assert.fail() : "second"), { retry: 0 });
+    const run = await Flaky.dispatch();
+    await assert.rejects(run.wait(50), { name: "WaitTimeoutError" });
+    await eventually(async () => !(await redis.client.clientList()).some(({ cmd }) => cmd === "blmpop"));
+    await work([Flaky]);
+    await reaches(run, "failed");
+    await redis.client.lPush("queue:default", (await redis.client.zPopMin("dead")).value);
+    await reaches(run, "done");
+    assert.equal(await run.wait(), "second");
   });
 
   it("fails the wait, and not the job, for a result that cannot be sent", async () => {
@@ -235,7 +250,7 @@ describe("awaiting a job", () => {
     const run = await Echo.set({ client }).dispatch("heard");
     const result = run.wait();
     await eventually(async () => (await redis.client.clientList()).some(({ cmd }) => cmd === "blmpop"));
-    await eventually(async () => (await redis.client.hGet(`ts-sidekiq:run:${run.jid}`, "waiters")) !== "");
+    await eventually(async () => (await waitersOf(run.jid)).length);
     proxy.swallow();
     await work([Echo]);
     await reaches(Echo.attach(run.jid), "done");

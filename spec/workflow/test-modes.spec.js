@@ -65,6 +65,19 @@ describe("results and workflows in the test modes", () => {
     assert.equal(await Race.dispatch().wait(), "1d");
   });
 
+  it("let a wait's timeout pass on that clock too", async () => {
+    class Patient extends Workflow("Patient") {
+      async perform() {
+        const within = (timeout, job, ...args) => job.dispatch(...args).wait(timeout).catch(({ name }) => name);
+        return [await within("7d", Ruby), await within("1d", Nap, "2d"), await within("3d", Nap, "2d"), await within("1s", Double, 1)];
+      }
+    }
+    fake();
+    const run = await Patient.dispatch();
+    await drain();
+    assert.deepEqual(await run.wait(), ["WaitTimeoutError", "WaitTimeoutError", "2d", 2]);
+  });
+
   it("keep progress, and tell of a job that is cancelled or cleared", async () => {
     fake();
     const [done, cancelled] = await Double.dispatchBulk([[1], [2]]);

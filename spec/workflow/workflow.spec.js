@@ -10,15 +10,7 @@ import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { startProxy } from "../support/proxy.js";
 import { useRedis } from "../support/redis.js";
-
-/** A workflow whose `perform` is `code`, with the instance as its first argument. */
-function workflow(code, options, name = "Flow") {
-  return class extends Workflow(name, options) {
-    perform(...args) {
-      return code(this, ...args);
-    }
-  };
-}
+import { workflow } from "./support.js";
 
 describe("a workflow", () => {
   const redis = useRedis({ configure: { logger: pino({ enabled: false }) } });

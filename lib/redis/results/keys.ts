@@ -1,7 +1,7 @@
 import { PREFIX } from "../keys.js";
 
 export const results = {
-  /** Hash, with a TTL: a dispatched job's `class`, `state`, `due`, `progress`, `waiters` and `ending`. */
+  /** Hash, with a TTL: a dispatched job's `class`, `state`, `due`, `progress` and `ending`, and its waiters. */
   run: (jid: string) => `${PREFIX}run:${jid}`,
   /** List, with a TTL: notices for one waiting process, each a topic, a space and a body. */
   inbox: (id: string) => `${PREFIX}inbox:${id}`,

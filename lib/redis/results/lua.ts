@@ -1,14 +1,18 @@
 /**
  * The life of a dispatched job's record, as Lua functions. The Ruby file runs these too.
  *
- * A record that has an `ending` is over. Until then it lists its waiters: inboxes by id, and workflows as `>JID`.
+ * A record that has an `ending` is over. Until then it has a field for each waiter: `@ID` for an inbox, and `>JID` for a
+ * workflow.
  */
 
 import { sidekiq } from "../keys.js";
 import { ENQUEUE } from "../moves.js";
 import { INBOX_SECONDS, PENDING_SECONDS, results, workflows } from "./keys.js";
 
-/** An ending up to this size travels in the notice itself, which saves the waiter a round trip. */
+/**
+ * A result up to this size travels in the notice itself, which saves the waiter a round trip. A failure never does: the
+ * job may have been retried by hand before the notice is read.
+ */
 const LARGEST_NOTICE = 16 * 1024;
 
 const NOTIFY = `
@@ -41,7 +45,7 @@ end`;
 export const OPEN = `
 local function open(jid, class, due, waiter)
   local run = '${results.run("")}' .. jid
-  redis.call('HSET', run, 'class', class, 'state', due == '' and 'queued' or 'scheduled', 'due', due, 'waiters', waiter or '')
+  redis.call('HSET', run, 'class', class, 'state', due == '' and 'queued' or 'scheduled', 'due', due, unpack(waiter and { waiter, 1 } or {}))
   if due == '' then redis.call('EXPIRE', run, ${PENDING_SECONDS})
   else redis.call('EXPIREAT', run, math.ceil(due) + ${PENDING_SECONDS}) end
 end`;
@@ -66,13 +70,16 @@ end`;
 export const FINISH = `${APPEND}
 local function finish(jid, state, ending, ttl)
   local run = '${results.run("")}' .. jid
-  local was, waiters = unpack(redis.call('HMGET', run, 'state', 'waiters'))
-  local is_first = was ~= 'done' and was ~= 'failed' and was ~= 'cancelled'
+  local fields, is_first = redis.call('HKEYS', run), true
+  for _, field in ipairs(fields) do is_first = is_first and field ~= 'ending' end
   if is_first then
-    redis.call('HSET', run, 'state', state, 'ending', ending, 'waiters', '')
-    for waiter in string.gmatch(waiters or '', '%S+') do
-      if string.sub(waiter, 1, 1) == '>' then append(string.sub(waiter, 2), jid, ending)
-      else notify(waiter, jid, #ending <= ${LARGEST_NOTICE} and ending or '') end
+    redis.call('HSET', run, 'state', state, 'ending', ending)
+    local notice = state == 'done' and #ending <= ${LARGEST_NOTICE} and ending or ''
+    for _, field in ipairs(fields) do
+      local kind, waiter = string.match(field, '^([>@])(.*)')
+      if kind == '>' then append(waiter, jid, ending) elseif kind then notify(waiter, jid, notice) end
+      -- Only a job that failed can end again.
+      if kind and state == 'failed' then redis.call('HDEL', run, field) end
     end
   end
   if ttl then redis.call('EXPIRE', run, ttl) end
@@ -83,9 +90,8 @@ end`;
 export const WATCH = `
 local function watch(jid, waiter)
   local run = '${results.run("")}' .. jid
-  local state, ending, waiters = unpack(redis.call('HMGET', run, 'state', 'ending', 'waiters'))
+  local state, ending = unpack(redis.call('HMGET', run, 'state', 'ending'))
   if ending or not state then return ending or 0 end
-  waiters = waiters or ''
-  if not string.find(waiters .. ' ', waiter .. ' ', 1, true) then redis.call('HSET', run, 'waiters', waiters .. ' ' .. waiter) end
+  redis.call('HSET', run, string.sub(waiter, 1, 1) == '>' and waiter or '@' .. waiter, 1)
   return 1
 end`;

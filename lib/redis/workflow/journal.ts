@@ -2,8 +2,10 @@
 
 import type { Jid } from "../../wire/values.js";
 import type { Connection } from "../connection.js";
+import { sidekiq } from "../keys.js";
 import type { Arg } from "../link.js";
 import { RESUMABLE_SECONDS, results, workflows } from "../results/keys.js";
+import { ADVANCE } from "../results/lua.js";
 import { NOW_MS, script } from "../script.js";
 import { FOLLOW } from "./calls.js";
 
@@ -25,7 +27,7 @@ export type Write =
   | readonly [kind: "follow", jid: Jid, unused: "", missing: Buffer]
   /** Undoes the failure of a step or a timer, so that it is made again. */
   | readonly [kind: "forget", key: string, unused: "", unused: ""]
-  /** The same for a child of the workflow's own, unless it has been retried by hand meanwhile. */
+  /** The same for a child of the workflow's own, unless it was retried by hand meanwhile. A workflow is resumed. */
   | readonly [kind: "replace", jid: Jid, key: string, tombstone: Buffer]
   /** Sets one of the journal's own fields, or removes it. */
   | readonly [kind: "note", field: string, value: string, unused: ""];
@@ -43,7 +45,7 @@ const OPEN = script(
     redis.call('EXPIRE', journal, ${RESUMABLE_SECONDS})
     if is_new == 1 then redis.call('ZADD', '${workflows.index}', now, jid)
     else
-      redis.call('HDEL', journal, '.parked', '.endedAt')
+      redis.call('HDEL', journal, '.parked', '.endedAt', '.dead')
       redis.call('EXPIRE', '${workflows.events("")}' .. jid, ${RESUMABLE_SECONDS})
     end
     answers[#answers + 1] = is_new
@@ -63,7 +65,7 @@ export async function openJournals(
 
 const SYNC = script(
   "moves",
-  `${NOW_MS} ${FOLLOW}
+  `${NOW_MS} ${FOLLOW} ${ADVANCE}
   local workflow, cursor, reader = ARGV[1], tonumber(ARGV[2]), ARGV[3]
   local journal, events = '${workflows.journal("")}' .. workflow, '${workflows.events("")}' .. workflow
   if redis.call('HEXISTS', journal, '.open') == 0 or redis.call('LLEN', events) < cursor then return false end
@@ -85,6 +87,12 @@ const SYNC = script(
     local run = '${results.run("")}' .. jid
     local state = redis.call('HGET', run, 'state')
     if state and state ~= 'failed' and state ~= 'cancelled' then return follow(workflow, jid) end
+    local entry, queue = unpack(redis.call('HMGET', '${workflows.journal("")}' .. jid, '.dead', '.queue'))
+    if state == 'failed' and entry and redis.call('ZREM', '${sidekiq.dead}', entry) == 1 then
+      enqueue(queue, entry)
+      advance(jid, 'queued', '')
+      return follow(workflow, jid)
+    end
     -- It may still be in the dead set, from where it must not run beside the child that replaces it.
     redis.call('HSET', run, 'state', 'cancelled', 'ending', tombstone)
     redis.call('EXPIRE', run, ${RESUMABLE_SECONDS})

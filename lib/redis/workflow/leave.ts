@@ -31,13 +31,17 @@ export const noteInJournal = defineEffect<[jid: Jid, field: string, value: strin
   if redis.call('EXISTS', journal) == 1 then redis.call('HSET', journal, field, value) end`,
 );
 
-/** The journal expires with the workflow's record. A step that is still running can be recorded until then. */
-export const closeJournal = defineEffect<[jid: Jid, ttlSeconds: string]>(
-  "jid, ttl",
+/**
+ * The journal expires with the workflow's record. A step that is still running can be recorded until then.
+ * `deadEntry` is the workflow's entry in the dead set, from which its parent resumes it, or "".
+ */
+export const closeJournal = defineEffect<[jid: Jid, ttlSeconds: string, deadEntry: string, queue: string]>(
+  "jid, ttl, entry, queue",
   `local journal = '${workflows.journal("")}' .. jid
   if redis.call('EXPIRE', journal, ttl) == 0 then return end
   redis.call('EXPIRE', '${workflows.events("")}' .. jid, ttl)
   redis.call('EXPIRE', '${results.run("")}' .. jid, ttl)
   redis.call('HDEL', journal, '.reader', '.parked')
+  if entry ~= '' then redis.call('HSET', journal, '.dead', entry, '.queue', queue) end
   redis.call('HSETNX', journal, '.endedAt', now_ms())`,
 );
