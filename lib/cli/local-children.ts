@@ -61,5 +61,7 @@ export class LocalChildren {
 
   /** The default timeout is for a job that no worker may ever take. */
   readonly #wait: Waiter = (wait) =>
-    waitInMemory(wait.jids.every((jid) => this.#jids.has(jid)) ? { ...wait, timeoutMs: wait.timeoutMs ?? Infinity } : wait);
+    waitInMemory(
+      wait.jids.every((jid) => this.#jids.has(jid)) ? { ...wait, timeoutMs: wait.timeoutMs ?? Infinity } : wait,
+    );
 }

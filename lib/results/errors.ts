@@ -54,7 +54,15 @@ export class WaitTimeoutError extends Error {
 }
 
 // A wait may be answered by another copy of this package, such as a worker's, and `instanceof` must know its errors.
-const ERRORS = { JobFailedError, JobCancelledError, JobDeletedError, JobExpiredError, ResultError, RunNotFoundError, WaitTimeoutError };
+const ERRORS = {
+  JobFailedError,
+  JobCancelledError,
+  JobDeletedError,
+  JobExpiredError,
+  ResultError,
+  RunNotFoundError,
+  WaitTimeoutError,
+};
 for (const [name, Class] of Object.entries(ERRORS)) {
   const mark = Symbol.for(`ts-sidekiq.${name}`);
   Object.defineProperty(Class.prototype, mark, { value: true });

@@ -8,7 +8,10 @@ import { resultTtlOf } from "./mark.js";
 const MAX_PROGRESS_LENGTH = 16 * 1024;
 
 /** For each host that keeps progress: what takes a report, as JSON. */
-export const progressSinks = singleton("progress-sinks", () => new WeakMap<Host, (run: Run, progress: string) => void>());
+export const progressSinks = singleton(
+  "progress-sinks",
+  () => new WeakMap<Host, (run: Run, progress: string) => void>(),
+);
 
 /**
  * Tells `status()` how far the running job has come, as any small JSON value. It never waits for Redis, and does

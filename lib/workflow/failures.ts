@@ -49,7 +49,10 @@ export class Failures {
       if (cause instanceof AggregateError) for (const each of cause.errors) causes.add(each);
     }
     const isFinal = [...this.#sources.values()].some(({ key, isFinal }) => isFinal && !this.#handled.has(key));
-    return { error: isFinal ? asFatal(error) : error, isFromCall: [...causes].some((cause) => this.#sources.has(cause)) };
+    return {
+      error: isFinal ? asFatal(error) : error,
+      isFromCall: [...causes].some((cause) => this.#sources.has(cause)),
+    };
   }
 
   note(isDead: boolean): string {

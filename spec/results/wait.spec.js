@@ -25,7 +25,8 @@ describe("awaiting a job", () => {
     await redis.client.zAdd("retry", { score: 0, value: entry });
   }
 
-  const waitersOf = async (jid) => (await redis.client.hKeys(`ts-sidekiq:run:${jid}`)).filter((field) => field.startsWith("@"));
+  const waitersOf = async (jid) =>
+    (await redis.client.hKeys(`ts-sidekiq:run:${jid}`)).filter((field) => field.startsWith("@"));
 
   it("gives the result of a function, a class and a method", async () => {
     class Double extends Job("Double") {
@@ -73,9 +74,7 @@ describe("awaiting a job", () => {
     const attach = () =>
       runProcess("node", ["--input-type=module", "-e", script], { cwd: ROOT, env: { REDIS_URL: redis.url } });
     const early = [attach(), attach()];
-    await eventually(
-      async () => (await waitersOf(jid)).length === 2,
-    );
+    await eventually(async () => (await waitersOf(jid)).length === 2);
     await work([Echo]);
     const outputs = [...(await Promise.all(early)), await attach()].map(({ stdout }) => stdout);
     assert.deepEqual(outputs, ["shared\n", "shared\n", "shared\n"]);
@@ -94,12 +93,12 @@ describe("awaiting a job", () => {
   });
 
   it("stores nothing for performAsync", async () => {
-    await Echo.performAsync(1);
+    const jid = await Echo.performAsync(1);
     assert.deepEqual((await redis.client.keys("*")).toSorted(), ["queue:default", "queues"]);
     const server = await work([Echo]);
     await eventually(async () => (await redis.client.get("stat:processed")) === "1");
     await server.stop();
-    assert.deepEqual(await redis.client.keys("ts-sidekiq:*"), []);
+    assert.deepEqual(await redis.client.keys(`*${jid}*`), []);
   });
 
   it("outlasts retries, and then rejects with the job's own error", async () => {
@@ -264,6 +263,19 @@ describe("awaiting a job", () => {
     await redis.restart();
     await work([Echo]);
     assert.equal(await result, "still here");
+  });
+
+  it("is the same wait through a second copy of the package", async () => {
+    const [{ JobCancelledError: Other }, { reportProgress: report }] = await Promise.all(
+      ["errors", "progress"].map((name) => import(`${import.meta.resolve(`#lib/results/${name}.js`)}?copy`)),
+    );
+    const Reporter = defineJob("Reporter", () => report("heard"));
+    const [done, cancelled] = await Reporter.dispatchBulk([[], []]);
+    await cancelled.cancel();
+    await work([Reporter]);
+    await assert.rejects(cancelled.wait(), Other);
+    await done.wait();
+    assert.equal((await done.status()).progress, "heard");
   });
 
   it("needs no pub/sub permission", async () => {

@@ -44,7 +44,9 @@ describe("a workflow in awkward places", () => {
     );
     await work([Flow], { timeout: "10ms" });
     await Promise.all([
-      Flow.dispatch(false).wait().then((value) => assert.equal(value, "rested")),
+      Flow.dispatch(false)
+        .wait()
+        .then((value) => assert.equal(value, "rested")),
       assert.rejects(Flow.dispatch(true).wait(), { name: "JobTimeoutError" }),
     ]);
   });
@@ -52,7 +54,9 @@ describe("a workflow in awkward places", () => {
   it("frees its slot when Redis is full, and pushes each child once afterwards", async () => {
     const Flow = workflow(async (flow) => {
       await flow.step("fill", () => redis.client.configSet("maxmemory", "1"));
-      return Echo.dispatch("room").wait().catch(() => "caught");
+      return Echo.dispatch("room")
+        .wait()
+        .catch(() => "caught");
     });
     await work([Flow, Echo], { concurrency: 1 });
     const run = await Flow.dispatch();
@@ -151,6 +155,8 @@ describe("a workflow in awkward places", () => {
     const run = await Flow.dispatch();
     await parked();
     await first.stop();
+    // Otherwise the class is expected back for a minute.
+    await redis.client.del("ts-sidekiq:sharers");
     await makeDue(redis, "schedule");
     await work([Echo]);
     await assert.rejects(run.wait(), { name: "UnknownJobError" });

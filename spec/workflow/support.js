@@ -8,4 +8,3 @@ export function workflow(code, options, name = "Flow") {
     }
   };
 }
-

@@ -68,8 +68,17 @@ describe("results and workflows in the test modes", () => {
   it("let a wait's timeout pass on that clock too", async () => {
     class Patient extends Workflow("Patient") {
       async perform() {
-        const within = (timeout, job, ...args) => job.dispatch(...args).wait(timeout).catch(({ name }) => name);
-        return [await within("7d", Ruby), await within("1d", Nap, "2d"), await within("3d", Nap, "2d"), await within("1s", Double, 1)];
+        const within = (timeout, job, ...args) =>
+          job
+            .dispatch(...args)
+            .wait(timeout)
+            .catch(({ name }) => name);
+        return [
+          await within("7d", Ruby),
+          await within("1d", Nap, "2d"),
+          await within("3d", Nap, "2d"),
+          await within("1s", Double, 1),
+        ];
       }
     }
     fake();
