@@ -34,10 +34,10 @@ export class LocalChildren {
 
   /** Gives the job's outcome once its children have run too. */
   async run(text: string): Promise<Outcome> {
-    let line = Promise.resolve();
+    let line: Promise<unknown> = Promise.resolve();
     const outbox: Outbox = (push, send) => {
       if (!this.#take(push)) return send();
-      line = line.then(async () => void (this.#waiting.delete(push) && (await this.run(push.text))));
+      line = line.then(() => (this.#waiting.delete(push) ? this.run(push.text) : undefined));
       return Promise.resolve(push.jid);
     };
     const admit = (run: Run): undefined => {

@@ -94,7 +94,7 @@ export function waitInMemory(wait: Wait): Promise<unknown[]> {
     const store = storeOf(subject.client);
     for (const [index, jid] of jids.entries()) undo.push(store.watch(jid, (ending) => heard(index, ending)));
     for (const signal of signals) undo.push(onAbort(signal, fail));
-    const timeOut = (): void => void (undo.length > 0 && fail(timedOut(wait, open, timeoutMs)));
+    const timeOut = (): void => fail(timedOut(wait, open, timeoutMs));
     const timer = setTimeout(timeOut, Math.min(timeoutMs, LONGEST_TIMER));
     undo.push(() => clearTimeout(timer));
     // Where a job's sleeps are skipped, a timeout that it names passes on the same clock.

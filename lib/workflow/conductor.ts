@@ -1,10 +1,11 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { LONGEST_TIMER } from "../base/duration.js";
 import { toError } from "../base/thrown.js";
 import { currentClient } from "../client/client.js";
 import { currentScope, withScope } from "../logging/scope.js";
 import { errorOf, isValue, thrownEnding, valueEnding, valueOf, verdictEnding } from "../results/ending.js";
 import { storeOf } from "../results/store.js";
+import { onAbort } from "../results/wait.js";
 
 /** What carries out a workflow's steps and sleeps. */
 export interface Conductor {
@@ -49,7 +50,7 @@ export class Unrecorded implements Conductor {
   async sleep(_name: string, milliseconds: number): Promise<void> {
     const { run } = currentScope();
     const store = storeOf(currentClient());
-    if (!store.sleep) return sleep(Math.min(milliseconds, LONGEST_TIMER), undefined, { signal: run?.signal });
+    if (!store.sleep) return sleepInMemory(milliseconds, run?.signal);
 
     // Where time is skipped, a step takes none of it, and so wins a race against a sleep.
     await nextTurn();
@@ -57,4 +58,18 @@ export class Unrecorded implements Conductor {
     const takeBack = run?.host.lendSlot(run);
     await store.sleep(milliseconds).finally(takeBack);
   }
+}
+
+/** Node's own would add a listener to the signal for each sleep, and warn of a leak at the eleventh. */
+function sleepInMemory(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  let stopListening: (() => void) | undefined;
+  return new Promise<void>((resolve, reject) => {
+    signal?.throwIfAborted();
+    timer = setTimeout(resolve, Math.min(milliseconds, LONGEST_TIMER));
+    stopListening = signal && onAbort(signal, reject);
+  }).finally(() => {
+    clearTimeout(timer);
+    stopListening?.();
+  });
 }

@@ -39,8 +39,8 @@ export class Failures {
     if (this.#fresh.length > 0) this.#fresh = [];
   }
 
-  /** The workflow threw. Gives the error to fail it with, and whether that came from one of its calls. */
-  blame(error: Error): { error: Error; isFromCall: boolean } {
+  /** The workflow threw. Gives the error to fail it with, and whether a retry will make a failed call again. */
+  blame(error: Error): { error: Error; redoesCall: boolean } {
     const causes = new Set<unknown>([error]);
     for (const cause of causes) {
       const source = this.#sources.get(cause);
@@ -49,10 +49,8 @@ export class Failures {
       if (cause instanceof AggregateError) for (const each of cause.errors) causes.add(each);
     }
     const isFinal = [...this.#sources.values()].some(({ key, isFinal }) => isFinal && !this.#handled.has(key));
-    return {
-      error: isFinal ? asFatal(error) : error,
-      isFromCall: [...causes].some((cause) => this.#sources.has(cause)),
-    };
+    if (isFinal) return { error: asFatal(error), redoesCall: false };
+    return { error, redoesCall: [...causes].some((cause) => this.#sources.has(cause)) };
   }
 
   note(isDead: boolean): string {

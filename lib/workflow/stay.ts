@@ -132,8 +132,9 @@ export class Stay implements Keeper {
   /** The steps that run beside a failed call are seen out, since a retry would start them a second time. */
   #threw(thrown: Error): void {
     const { failures, steps } = this.#replay;
-    const { error, isFromCall } = failures.blame(thrown);
-    void Promise.all(isFromCall ? steps : []).then(() => this.#release(error));
+    const { error, redoesCall } = failures.blame(thrown);
+    if (redoesCall) void Promise.all(steps).then(() => this.#release(error));
+    else this.#release(error);
   }
 
   #idleFor(milliseconds: number): void {

@@ -55,7 +55,9 @@ describe("ts-sidekiq run", () => {
   });
 
   it("runs a workflow's steps and sleeps", async () => {
-    assert.equal((await run("Nap")).stdout, "Map(1) { 'rested' => true }\n");
+    const { stdout, stderr } = await run("Nap");
+    assert.equal(stdout, "Map(1) { 'rested' => true }\n");
+    assert.doesNotMatch(stderr, /Warning/);
   });
 
   it("runs the children that are dispatched, at any depth, with no Redis", async () => {
