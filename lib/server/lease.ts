@@ -24,8 +24,7 @@ export class Lease {
     this.#recovery = new Recovery(engine);
     const thread = (this.#thread = this.#start());
     this.started = new Promise((resolve, reject) => {
-      const problem =
-        "Cannot start the thread that keeps this worker's lease. A bundler must leave ts-sidekiq external";
+      const problem = "Cannot start the thread that keeps this worker's lease";
       thread.once("message", resolve).once("error", (cause) => reject(new Error(problem, { cause })));
     });
     this.started.catch(() => {});

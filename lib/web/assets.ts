@@ -3,8 +3,6 @@ import { readdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { extname } from "node:path";
 
-const FOLDER = new URL("../../lib/web/assets/", import.meta.url);
-
 const TYPES: Record<string, string> = {
   ".css": "text/css; charset=utf-8",
   ".js": "text/javascript; charset=utf-8",
@@ -15,8 +13,9 @@ let loaded: { readonly files: Map<string, string>; readonly version: string } | 
 
 function load(): NonNullable<typeof loaded> {
   if (loaded) return loaded;
+  const folder = new URL("../../lib/web/assets/", import.meta.url);
   const { resolve } = createRequire(import.meta.url);
-  const files = new Map(readdirSync(FOLDER).map((name) => [name, readFileSync(new URL(name, FOLDER), "utf8")]));
+  const files = new Map(readdirSync(folder).map((name) => [name, readFileSync(new URL(name, folder), "utf8")]));
   files.set("uplot.js", readFileSync(resolve("uplot/dist/uPlot.esm.js"), "utf8"));
   files.set("uplot.css", readFileSync(resolve("uplot/dist/uPlot.min.css"), "utf8"));
   const version = createHash("sha1")

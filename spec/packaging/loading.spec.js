@@ -83,6 +83,20 @@ describe("the package", () => {
     });
   }
 
+  for (const format of ["esm", "cjs"]) {
+    it(`says that a worker and the dashboard cannot be in a bundle of ${format}`, async () => {
+      const cwd = await project({
+        "app.js": `import { startServer } from "ts-sidekiq/server";
+          import { dashboard } from "ts-sidekiq/web";
+          for (const start of [startServer, dashboard]) Promise.resolve({}).then(start).catch(({ message }) => console.log(message));`,
+      });
+      const outfile = format === "esm" ? "out.mjs" : "out.cjs";
+      await bundle(cwd, "app.js", outfile, format);
+      const { stdout } = await node(cwd, outfile);
+      for (const name of ["startServer", "dashboard"]) assert.match(stdout, new RegExp(`^${name} .* --external:`, "m"));
+    });
+  }
+
   it("runs jobs that were bundled with a copy of it", async () => {
     const cwd = await project({ "jobs.ts": `${JOBS}; await HardJob.performAsync(7); await Hopeless.performAsync();` });
     await bundle(cwd, "jobs.ts", "out.mjs", "esm");
