@@ -1,4 +1,4 @@
-export * from "./cron.js";
+export { CronSchedules, ScheduleUnavailableError, type ScheduleRecord } from "./cron.js";
 export { groupFailures, type FailureGroup, type Failures } from "./failures.js";
 export { LONGEST_FILTER, type Conditions, type Filter } from "./filter.js";
 export * from "./interactions.js";

@@ -6,10 +6,10 @@ import type { Effect } from "../redis/effects.js";
 import type { EntryMove } from "../redis/move-entries.js";
 import { toDeadUntrimmed, toQueue, toSortedSet } from "../redis/moves.js";
 import { JobDeletedError } from "../results/errors.js";
-import { effectsOf, tryDecode } from "../server/settlement.js";
+import { effectsOf } from "../server/settlement.js";
 import { editFields } from "../wire/edit.js";
 import { wrapUnreadable } from "../wire/failure.js";
-import { DEFAULT_QUEUE, stampEnqueued } from "../wire/payload.js";
+import { DEFAULT_QUEUE, stampEnqueued, tryDecode } from "../wire/payload.js";
 
 export class JobKilledError extends Error {
   override name = "JobKilledError";

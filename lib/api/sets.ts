@@ -42,21 +42,21 @@ export abstract class JobSet extends JobList<SortedEntry> {
   }
 
   retryAll(filter: Filter = {}): Promise<number> {
-    return this.#moveAll(filter, retrying);
+    return this.#onceEach(filter, (entries) => this.move(entries, retrying));
   }
 
   addAllToQueue(filter: Filter = {}): Promise<number> {
-    return this.#moveAll(filter, enqueueing);
+    return this.#onceEach(filter, (entries) => this.move(entries, enqueueing));
   }
 
   /** As in Sidekiq, `onDeath` is not called for these. */
   async killAll(filter: Filter = {}): Promise<number> {
-    return this.name === "dead" ? 0 : this.#moveAll(filter, killing);
+    return this.name === "dead" ? 0 : this.#each(filter, (entries) => this.move(entries, killing));
   }
 
   /** Takes no default, so that a filter that is missing by mistake deletes nothing. `clear` deletes all. */
   deleteAll(filter: Filter): Promise<number> {
-    return this.#moveAll(filter, deleting);
+    return this.#each(filter, (entries) => this.move(entries, deleting));
   }
 
   async rescheduleAll(at: Date, filter: Filter = {}): Promise<number> {
@@ -79,11 +79,6 @@ export abstract class JobSet extends JobList<SortedEntry> {
   async move(entries: readonly JobRecord[], mover: Mover): Promise<number> {
     const moves = entries.flatMap(({ bytes }) => mover(bytes) ?? []);
     return moves.length === 0 ? 0 : moveEntries(this.connection, this.collection.key, moves);
-  }
-
-  #moveAll(filter: Filter, mover: Mover): Promise<number> {
-    const act = (entries: SortedEntry[]): Promise<number> => this.move(entries, mover);
-    return mover === retrying || mover === enqueueing ? this.#onceEach(filter, act) : this.#each(filter, act);
   }
 
   /** A job that is rescheduled, or retried and fails again, comes back into the set, perhaps ahead of the walk. */

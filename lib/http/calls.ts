@@ -1,11 +1,12 @@
 /** The sending side of a `backgroundService` over HTTP. handler.ts is the other. */
 
+import { readAtMost } from "../base/read-at-most.js";
 import type { Style } from "../define/handle.js";
 import { FatalJobError } from "../job/errors.js";
 import type { Run } from "../job/run.js";
 import { ResultError } from "../results/errors.js";
 import { awaitedOf } from "../results/mark.js";
-import { failureOf, post, readAtMost, secondArgumentText, type Endpoint } from "./delivery.js";
+import { failureOf, post, secondArgumentText, type Endpoint } from "./delivery.js";
 
 /** Starts a call's `webhook-id`. That is signed and a path is not, so no ordinary task can pass for a call. */
 export const CALL_ID = "call_";

@@ -89,21 +89,6 @@ function httpDate(text: string): number {
   return /^[a-z]{3}/i.test(text) ? Date.parse(text.replace(/(:\d\d \d{4})$/, "$1 GMT")) : NaN;
 }
 
-/** Reads up to `most` bytes and then hangs up, however much more there is. */
-export async function readAtMost(
-  body: Iterable<Uint8Array> | AsyncIterable<Uint8Array> | null,
-  most: number,
-): Promise<{ bytes: Buffer; isCut: boolean }> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of body ?? []) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > most) break;
-  }
-  return { bytes: Buffer.concat(chunks, Math.min(size, most)), isCut: size > most };
-}
-
 /** The JSON of a run's second argument, if it has one, as it was pushed. Encoding it again would turn `1.0` into `1`. */
 export function secondArgumentText(run: Run): string {
   const { args } = run.payload;

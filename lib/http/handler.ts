@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { isGoneForGood } from "../background/calls.js";
 import { REPLAY, type Replayable } from "../background/transport.js";
+import { readAtMost } from "../base/read-at-most.js";
 import { summarize, toError } from "../base/thrown.js";
 import { validate } from "../base/validate.js";
 import { FatalJobError } from "../job/errors.js";
@@ -10,7 +11,6 @@ import { currentScope, withScope } from "../logging/scope.js";
 import { MAX_PAYLOAD_BYTES } from "../wire/encode.js";
 import { Refusal } from "../wire/refusal.js";
 import { CALL_ID, ERROR_TYPE, RESULT_TYPE } from "./calls.js";
-import { readAtMost } from "./delivery.js";
 import {
   headerOf,
   verifierFor,

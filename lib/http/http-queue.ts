@@ -1,5 +1,6 @@
 import { CALL_TRANSPORT, type CallTransport } from "../background/transport.js";
 import { toMilliseconds } from "../base/duration.js";
+import { readAtMost } from "../base/read-at-most.js";
 import { checkName } from "../define/check-options.js";
 import { Handle, type Style } from "../define/handle.js";
 import type { JobHandle } from "../define/types.js";
@@ -10,7 +11,7 @@ import { resultTtlOf } from "../results/mark.js";
 import type { Jid, Json } from "../wire/values.js";
 import { flawOf } from "./address.js";
 import { callStyle, deliverCall, isCall } from "./calls.js";
-import { failureOf, HttpTaskError, post, readAtMost, secondArgumentText, type Endpoint } from "./delivery.js";
+import { failureOf, HttpTaskError, post, secondArgumentText, type Endpoint } from "./delivery.js";
 import { readOptions, type HttpQueueOptions } from "./options.js";
 
 const MOST_ANSWER_BYTES = 1024 * 1024;

@@ -28,7 +28,7 @@ export interface Durations {
   readonly totalMs: number;
 }
 
-export const LARGEST_PAGE = 1_000;
+const LARGEST_PAGE = 1_000;
 
 const text = v.optional(v.pipe(v.string(), v.nonEmpty("must not be empty")));
 const taskState = v.optional(v.picklist(TASK_STATES));

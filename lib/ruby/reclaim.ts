@@ -9,10 +9,9 @@ import { moveEntries } from "../redis/move-entries.js";
 import { toQueue } from "../redis/moves.js";
 import { handedBack } from "../redis/ruby/keys.js";
 import { MISSING_CLASS_ERRORS, readNameErrors } from "../redis/ruby/misdelivered.js";
-import { tryDecode } from "../server/settlement.js";
 import { wrappedName } from "../wire/active-job.js";
 import { editFields } from "../wire/edit.js";
-import type { Decoded, Payload } from "../wire/payload.js";
+import { tryDecode, type Decoded, type Payload } from "../wire/payload.js";
 
 const FAILURE_FIELDS = ["error_class", "error_message", "error_backtrace", "failed_at", "retried_at", "retry_count"];
 

@@ -9,13 +9,13 @@ import { RedisError } from "../redis/errors.js";
 import type { Claim } from "../redis/exchange.js";
 import { decodeJson } from "../wire/decode.js";
 import { wrapUnreadable } from "../wire/failure.js";
-import type { Payload } from "../wire/payload.js";
+import { tryDecode, type Payload } from "../wire/payload.js";
 import { Execution, type Stage } from "./execution.js";
 import type { Ledger, Reconciled } from "./ledger.js";
 import { crashRecordAfter } from "./quarantine.js";
 import { callHook, notify, report } from "./report.js";
 import { Roster } from "./roster.js";
-import { returnOf, settlementOf, tryDecode } from "./settlement.js";
+import { returnOf, settlementOf } from "./settlement.js";
 import { Slots } from "./slots.js";
 
 /** How long a queue rests when Redis could not say whether its job may start. */

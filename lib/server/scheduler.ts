@@ -4,9 +4,8 @@ import { promotePlainEntries } from "../redis/due.js";
 import { moveEntries, type EntryMove } from "../redis/move-entries.js";
 import { toQueue } from "../redis/moves.js";
 import { wrapUnreadable } from "../wire/failure.js";
-import { DEFAULT_QUEUE, stampEnqueued } from "../wire/payload.js";
+import { DEFAULT_QUEUE, stampEnqueued, tryDecode } from "../wire/payload.js";
 import { bury } from "./morgue.js";
-import { tryDecode } from "./settlement.js";
 
 /** Under a second, so that a job scheduled a second ahead is seen before it is due, and promoted on time. */
 export const SCHEDULER_POLL_MS = 750;

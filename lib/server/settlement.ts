@@ -6,7 +6,7 @@ import type { Run } from "../job/run.js";
 import type { Effect } from "../redis/effects.js";
 import type { Claim, Settlement } from "../redis/exchange.js";
 import { putBack, toRetry } from "../redis/moves.js";
-import { decodePayload, type Decoded, type Payload } from "../wire/payload.js";
+import { tryDecode, type Payload } from "../wire/payload.js";
 import { bury } from "./morgue.js";
 import { report } from "./report.js";
 
@@ -25,14 +25,6 @@ export function settlementOf(
 export function returnOf(features: readonly Feature[], claim: Claim): Settlement {
   const decoded = tryDecode(claim.bytes, claim.queue);
   return settlementOf(features, claim, decoded instanceof Error ? undefined : decoded.job, PUT_BACK);
-}
-
-export function tryDecode(bytes: Buffer, queue?: string): Decoded | Error {
-  try {
-    return decodePayload(bytes, queue);
-  } catch (error) {
-    return error as Error;
-  }
 }
 
 /** What the features write when a job meets this outcome. */

@@ -6,7 +6,7 @@ import { queueNames, readQueueHeads } from "../redis/admin/queues.js";
 import type { Connection } from "../redis/connection.js";
 import { countWaiting } from "../redis/limits/waiting.js";
 import { Deadline } from "../server/deadline.js";
-import { tryDecode } from "../server/settlement.js";
+import { tryDecode } from "../wire/payload.js";
 import { latencyOf } from "../wire/timestamps.js";
 
 /** Well inside Prometheus's own timeout, so that a worker's counters still arrive while Redis is away. */

@@ -51,6 +51,14 @@ export function decodePayload(bytes: Buffer, fallbackQueue: string = DEFAULT_QUE
   return { job: job as Payload, text };
 }
 
+export function tryDecode(bytes: Buffer, queue?: string): Decoded | Error {
+  try {
+    return decodePayload(bytes, queue);
+  } catch (error) {
+    return error as Error;
+  }
+}
+
 let latest = { now: 0, unit: "seconds", scheduled: "", queued: "" };
 
 /** The text of a new job. A scheduled one gets its `enqueued_at` when it is promoted. */

@@ -6,7 +6,8 @@ import { countWaiting, peekWaiting, returnWaiting } from "#lib/redis/limits/wait
 import { eventually } from "../support/eventually.js";
 import { range } from "../support/range.js";
 import { useRedis } from "../support/redis.js";
-import { connectionTo, forgetPastWorkers, serve, untilTidy, untilWaiting, waiting } from "./support.js";
+import { work } from "../support/server.js";
+import { connectionTo, forgetPastWorkers, untilTidy, untilWaiting, waiting } from "./support.js";
 
 /** A job that notes the arguments of each run in `ran`. */
 function recorded(name, options, perform = () => {}) {
@@ -47,7 +48,7 @@ describe("a limit", () => {
   it("takes no slot for a job that waits, and a busy key delays no other", async () => {
     const { job, ran, until } = recorded("Sync", { limit: { rate: "1/h", key: (account) => account } });
     await job.performBulk([...range(2000).map((n) => ["busy", n]), ["other", 0]]);
-    const server = await serve([job], { concurrency: 1 });
+    const server = await work([job], { concurrency: 1 });
 
     await until(2);
     await untilWaiting(redis, 1999);
@@ -63,11 +64,11 @@ describe("a limit", () => {
     const busy = recorded("Sync", { limit: { rate: "1000/s", key: (account) => account } }, () => sleep(20));
     const plain = recorded("Plain");
     await busy.job.performBulk(range(2000).map(() => ["busy"]));
-    await serve([busy.job, plain.job], { concurrency: 50 }).then(async (server) => {
+    await work([busy.job, plain.job], { concurrency: 50 }).then(async (server) => {
       await eventually(async () => (await redis.client.lLen("queue:default")) === 0);
       await server.stop();
     });
-    await serve([busy.job, plain.job], { concurrency: 1 });
+    await work([busy.job, plain.job], { concurrency: 1 });
 
     await Promise.all([busy.job.performAsync("other"), plain.job.performAsync()]);
     await eventually(() => busy.ran.includes("other") && plain.ran.length === 1);
@@ -76,7 +77,7 @@ describe("a limit", () => {
 
   it("fetches a job twice, at a cost that does not grow with the line", async () => {
     const { job, ran, until } = recorded("Sync", { limit: { rate: "2500/s" } });
-    await serve([job]);
+    await work([job]);
     const costOf = async (count) => {
       const before = await commandCount();
       ran.length = 0;
@@ -94,7 +95,7 @@ describe("a limit", () => {
   it("sends little while jobs wait", async () => {
     const { job } = recorded("Sync", { limit: { rate: "1/h" } });
     await job.performBulk(rows(1000));
-    await serve([job]);
+    await work([job]);
     await untilWaiting(redis, 999);
 
     const before = await commandCount();
@@ -105,7 +106,7 @@ describe("a limit", () => {
   it("handles many keys, and leaves nothing behind", async () => {
     const { job, until } = recorded("Sync", { limit: { concurrency: 1, key: (id) => id } });
     await job.performBulk(rows(10_000));
-    await serve([job], { concurrency: 50 });
+    await work([job], { concurrency: 50 });
 
     await until(10_000);
     await untilTidy(redis);
@@ -115,7 +116,7 @@ describe("a limit", () => {
 
   it("remembers a rate while nothing waits", async () => {
     const { job, until } = recorded("Sync", { limit: { rate: "1/h" } });
-    await serve([job]);
+    await work([job]);
     await job.performAsync(1);
     await until(1);
     await untilTidy(redis);
@@ -130,7 +131,7 @@ describe("a limit", () => {
     const { job, until } = recorded("Sync", { limit: { concurrency: 1 } }, () => texts.push(currentJob().text));
     const text = '{"class":"Sync", "args":[393087288629462191,1.0,[],{},"é"],"jid":"a","queue":"default"}';
     await redis.client.lPush("queue:default", [text, text]);
-    await serve([job]);
+    await work([job]);
 
     await until(2);
     assert.deepEqual(texts, [text, text]);
@@ -153,7 +154,7 @@ describe("a limit", () => {
       2n ** 62n + 1n,
     ];
     await job.performBulk([...distinct, "7", undefined, ["a", "b"], `${long}1`].map((key) => [key]));
-    await serve([job]);
+    await work([job]);
 
     await until(distinct.length);
     await untilWaiting(redis, 4);
@@ -163,7 +164,7 @@ describe("a limit", () => {
   it("fails a job whose key cannot be worked out, and goes on", async () => {
     const { job, until } = recorded("Sync", { limit: { concurrency: 1, key: (key) => key } });
     await job.performBulk([[{ id: 1 }], [1]]);
-    await serve([job]);
+    await work([job]);
 
     await until(1);
     const [entry] = await eventually(async () =>
@@ -176,7 +177,7 @@ describe("a limit", () => {
   it("frees the permit of a job that fails, and limits its retry", async () => {
     const { job, ran, until } = recorded("Sync", { limit: { rate: "1/h", concurrency: 1 } }, () => assert.fail());
     await job.performAsync(1);
-    await serve([job]);
+    await work([job]);
     await until(1);
     await eventually(() => redis.client.zCard("retry"));
     await untilTidy(redis);
@@ -195,7 +196,7 @@ describe("a limit", () => {
       (n) => n === 0 && new Promise((resolve) => (finish = resolve)),
     );
     await job.performBulk(rows(2));
-    await serve([job]);
+    await work([job]);
     await eventually(() => redis.client.zCard("retry"));
     assert.deepEqual([ran, await waiting(redis)], [[0], 1]);
 
@@ -215,7 +216,7 @@ describe("a limit", () => {
     const limit = { name: "crm", concurrency: 2 };
     const [read, write] = [recorded("Read", { limit }, perform), recorded("Write", { limit, queue: "low" }, perform)];
     await Promise.all([read.job.performBulk(rows(20)), write.job.performBulk(rows(20))]);
-    await serve([read.job, write.job], { queues: ["default", "low"] });
+    await work([read.job, write.job], { queues: ["default", "low"] });
 
     await Promise.all([read.until(20), write.until(20)]);
     assert.equal(most, 2);
@@ -226,7 +227,7 @@ describe("a limit", () => {
     const jobs = [1, 2].map(
       (concurrency) => recorded(`Job${concurrency}`, { limit: { name: "crm", concurrency } }).job,
     );
-    await assert.rejects(serve(jobs), /Job1 and Job2 share the limit "crm", but differ/);
+    await assert.rejects(work(jobs), /Job1 and Job2 share the limit "crm", but differ/);
   });
 
   it("belongs to one method, whose key gets the serialized arguments", async () => {
@@ -237,7 +238,7 @@ describe("a limit", () => {
       show = () => calls.push(`show ${this.id}`);
     }
     await Promise.all([1, 1, 2].flatMap((id) => [Report.showLater(id), Report.sendLater(id)]));
-    await serve([Report]);
+    await work([Report]);
 
     await eventually(() =>
       assert.deepEqual(calls.toSorted(byText), ["send 1", "send 2", "show 1", "show 1", "show 2"]),
@@ -250,7 +251,7 @@ describe("a limit", () => {
   it("starts nothing from a paused queue", async () => {
     const { job, ran, until } = recorded("Sync", { limit: { rate: "20/s" } });
     await job.performBulk(rows(30));
-    await serve([job]);
+    await work([job]);
     await eventually(() => ran.length);
     await redis.client.sAdd("paused", "default");
     const left = await waiting(redis);
@@ -263,10 +264,10 @@ describe("a limit", () => {
 
   it("leaves its jobs to the workers that have it, on a queue shared with another service", async () => {
     const { job, ran, until } = recorded("Sync", { limit: { rate: "20/s" } });
-    await serve([job]);
+    await work([job]);
     await job.performBulk(rows(30));
     await eventually(() => ran.length);
-    await serve([recorded("Other").job]);
+    await work([recorded("Other").job]);
 
     await until(30);
     assert.deepEqual(ran, range(30));
@@ -276,12 +277,12 @@ describe("a limit", () => {
   it("keeps its lines from that service while its own workers restart", async () => {
     const { job, ran, until } = recorded("Sync", { limit: { rate: "20/s" } });
     await job.performBulk(rows(30));
-    const first = await serve([job]);
+    const first = await work([job]);
     await eventually(async () => (await redis.client.lLen("queue:default")) === 0 && ran.length);
     await first.stop();
-    await serve([recorded("Other").job]);
+    await work([recorded("Other").job]);
     await sleep(500);
-    await serve([job]);
+    await work([job]);
 
     await until(30);
     assert.deepEqual(ran, range(30));
@@ -291,7 +292,7 @@ describe("a limit", () => {
     async function parkUnder(limit, count) {
       const { job, ran } = recorded("Sync", { limit });
       await job.performBulk(rows(count));
-      const server = await serve([job]);
+      const server = await work([job]);
       await eventually(async () => (await redis.client.lLen("queue:default")) === 0 && ran.length > 0);
       await server.stop();
       return range(count).slice(ran.length);
@@ -301,7 +302,7 @@ describe("a limit", () => {
       it(`that ${change}, lets the jobs that wait go at the new pace`, async () => {
         const left = await parkUnder({ rate: "1/s" }, 100);
         const { job, ran, until } = recorded("Sync", { limit });
-        await serve([job]);
+        await work([job]);
 
         await until(left.length);
         assert.deepEqual(ran, left);
@@ -312,7 +313,7 @@ describe("a limit", () => {
     it("that removes the class, sends the jobs that wait to retry", async () => {
       const left = await parkUnder({ rate: "5/s" }, 8);
       await forgetPastWorkers(redis);
-      await serve([recorded("Other").job]);
+      await work([recorded("Other").job]);
 
       await eventually(async () => assert.equal(await redis.client.zCard("retry"), left.length));
       await untilTidy(redis);

@@ -4,9 +4,6 @@ import { limits } from "#lib/redis/limits/keys.js";
 import { countWaiting } from "#lib/redis/limits/waiting.js";
 import { sharing } from "#lib/redis/ruby/keys.js";
 import { eventually } from "../support/eventually.js";
-import { serve as serveWith } from "../support/server.js";
-
-export const serve = (jobs, options) => serveWith({ jobs, ...options });
 
 export const connectionTo = (redis) => new Client({ redis: { url: redis.url } }).connection;
 

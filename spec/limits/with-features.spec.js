@@ -7,8 +7,8 @@ import { fixture } from "../support/files.js";
 import { range } from "../support/range.js";
 import { useRedis } from "../support/redis.js";
 import { runRuby, startSidekiq } from "../support/ruby.js";
-import { gate } from "../support/server.js";
-import { forgetPastWorkers, serve, untilTidy, untilWaiting, waiting } from "./support.js";
+import { gate, work } from "../support/server.js";
+import { forgetPastWorkers, untilTidy, untilWaiting, waiting } from "./support.js";
 
 describe("a limit, with other features", () => {
   const redis = useRedis();
@@ -16,7 +16,7 @@ describe("a limit, with other features", () => {
   it("shows a dispatched job as queued while it waits, and gives its result", async () => {
     const go = gate();
     const Double = defineJob("Double", (n) => go.then(() => 2 * n), { limit: { concurrency: 1 } });
-    await serve([Double]);
+    await work([Double]);
     const [first, second] = [await Double.dispatch(1), await Double.dispatch(2)];
     await eventually(async () => (await first.status()).state === "running");
     await untilWaiting(redis, 1);
@@ -31,7 +31,7 @@ describe("a limit, with other features", () => {
     const Sync = defineJob("Sync", (n) => void ran.push(n), { limit: { rate: "1/s" } });
     const runs = await Promise.all(range(100).map((n) => Sync.dispatch(n)));
     await Promise.all(runs.slice(1, -1).map((run) => run.cancel()));
-    await serve([Sync]);
+    await work([Sync]);
 
     await runs.at(-1).wait("20s");
     assert.deepEqual(ran, [0, 99]);
@@ -41,7 +41,7 @@ describe("a limit, with other features", () => {
   it("drops a job that expires while it waits", async () => {
     const ran = [];
     const Sync = defineJob("Sync", (n) => (ran.push(n), sleep(1500)), { limit: { concurrency: 1 } });
-    await serve([Sync]);
+    await work([Sync]);
     await Sync.performAsync(0);
     const late = Sync.set({ expiresIn: "1s" }).dispatch(1);
 
@@ -53,7 +53,7 @@ describe("a limit, with other features", () => {
   it("keeps a unique job's lock while it waits", async () => {
     const Sync = defineJob("Sync", () => {}, { limit: { rate: "1/h" }, unique: { for: "1h", until: "start" } });
     await Sync.performBulk([[0], [1]]);
-    await serve([Sync]);
+    await work([Sync]);
     await eventually(() => redis.client.get("stat:processed"));
     await untilWaiting(redis, 1);
 
@@ -69,7 +69,7 @@ describe("a limit, with other features", () => {
       events.push(`end ${n}`);
     };
     const Parent = defineJob("Parent", perform, { limit: { concurrency: 1 } });
-    await serve([Parent, Child], { concurrency: 1 });
+    await work([Parent, Child], { concurrency: 1 });
 
     await Parent.dispatchBulk([[0], [1]]).wait();
     assert.deepEqual(events, ["begin 0", "end 0", "begin 1", "end 1"]);
@@ -78,7 +78,7 @@ describe("a limit, with other features", () => {
   it("refuses a child that could wait for ever for its parent's permit", async () => {
     const limit = { concurrency: 1, key: (site) => site };
     const Crawl = defineJob("Crawl", (site, next) => (next ? Crawl.dispatch(next).wait() : site), { limit, retry: 0 });
-    await serve([Crawl]);
+    await work([Crawl]);
 
     assert.equal(await Crawl.dispatch("a", "b").wait(), "b");
     await assert.rejects(Crawl.dispatch("a", "a").wait(), /Crawl cannot dispatch Crawl.*Make the parent a Workflow/);
@@ -92,7 +92,7 @@ describe("a limit, with other features", () => {
         return Child.dispatch(await Child.dispatch(1).wait()).wait();
       }
     }
-    await serve([Flow, Child]);
+    await work([Flow, Child]);
 
     assert.equal(await Flow.dispatch().wait(), 3);
     await untilTidy(redis);
@@ -100,7 +100,7 @@ describe("a limit, with other features", () => {
 
   it("has its waiting jobs deleted with their queue, and their waiters told", async () => {
     const Sync = defineJob("Sync", () => {}, { limit: { rate: "1/h" } });
-    await serve([Sync]);
+    await work([Sync]);
     await Sync.dispatch().wait();
     await Sync.performBulk(range(1200).map(() => []));
     const last = await Sync.dispatch();
@@ -122,7 +122,7 @@ describe("a limit, with other features", () => {
         Sidekiq::Client.push("class" => "ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper", "wrapped" => "WelcomeJob", "args" => [data])
       end; nil`,
     );
-    await serve([Welcome]);
+    await work([Welcome]);
 
     await eventually(() => assert.deepEqual(new Set(ran), new Set([1, 2])));
     await untilWaiting(redis, 1);
@@ -131,7 +131,7 @@ describe("a limit, with other features", () => {
   it("hands its waiting jobs to Ruby when the class has moved there", async () => {
     const Moved = defineJob("Moved", () => {}, { limit: { rate: "1/s" } });
     await Moved.performBulk(range(6).map(() => []));
-    const before = await serve([Moved]);
+    const before = await work([Moved]);
     await eventually(() => redis.client.get("stat:processed"));
     await before.stop();
     const left = await waiting(redis);
@@ -139,7 +139,7 @@ describe("a limit, with other features", () => {
     await forgetPastWorkers(redis);
     const sidekiq = await startSidekiq(redis, { file: fixture("limits/moved.rb") });
     await eventually(() => redis.client.sCard("processes"));
-    await serve([defineJob("Other", () => {})]);
+    await work([defineJob("Other", () => {})]);
     await sidekiq.waitForLogs({ msg: "done" }, left);
     await untilTidy(redis);
   });

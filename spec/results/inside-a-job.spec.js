@@ -3,7 +3,7 @@ import { pino } from "pino";
 import { defineJob } from "ts-sidekiq";
 import { eventually } from "../support/eventually.js";
 import { useRedis } from "../support/redis.js";
-import { work } from "./support.js";
+import { work } from "../support/server.js";
 
 describe("waiting inside a job", function () {
   this.timeout("3m");

@@ -9,7 +9,7 @@ import { ROOT } from "../support/files.js";
 import { runProcess } from "../support/process.js";
 import { startProxy } from "../support/proxy.js";
 import { useRedis } from "../support/redis.js";
-import { gate, work } from "./support.js";
+import { gate, work } from "../support/server.js";
 
 const Echo = defineJob("Echo", (value) => value);
 
@@ -201,7 +201,7 @@ describe("awaiting a job", () => {
     await eventually(async () =>
       assert.deepEqual(await run.status(), { state: "running", progress: { done: 1, of: 2 } }),
     );
-    finish.open();
+    finish.resolve();
     assert.equal(await run.wait(), undefined);
     assert.deepEqual(await run.status(), { state: "done", progress: { done: 2, of: 2 } });
     assert.equal(await run.cancel(), false);
@@ -227,7 +227,7 @@ describe("awaiting a job", () => {
     const Endless = defineJob("Endless", async () => {
       const { signal } = currentJob();
       await once(signal, "abort");
-      aborted.open(signal.reason);
+      aborted.resolve(signal.reason);
       throw signal.reason;
     });
     const server = await work([Endless]);

@@ -2,6 +2,7 @@
 //
 //   const logs = captureLogs();                          // parsed lines, as they are written
 //   const server = await serve({ jobs: [HardJob] });     // silent unless the logs are captured
+//   const server = await work([HardJob]);                // the same
 //   configureForTest({ onDeath });
 //   await pushRaw(redis, '{"class":"HardJob","args":[]}');
 //   const [{ job, text, score }] = await waitForEntries(redis, "retry", 1);
@@ -32,6 +33,8 @@ export async function serve(options) {
   onCleanup(() => server.stop());
   return server;
 }
+
+export const work = (jobs, options) => serve({ jobs, ...options });
 
 /** An object is completed to a job of the class "Probe". Text and bytes go as they are. */
 export async function pushRaw(redis, payload, queue = "default") {

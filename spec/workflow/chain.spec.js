@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { pino } from "pino";
 import { chain, currentJob, defineJob, Job } from "ts-sidekiq";
-import { work } from "../results/support.js";
 import { eventually } from "../support/eventually.js";
 import { useRedis } from "../support/redis.js";
+import { work } from "../support/server.js";
 
 describe("a chain", () => {
   const redis = useRedis({ configure: { logger: pino({ enabled: false }) } });

@@ -2,10 +2,9 @@ import assert from "node:assert/strict";
 import { pino } from "pino";
 import { chain, defineJob, FatalJobError, push } from "ts-sidekiq";
 import { ScheduledSet, Workflows } from "ts-sidekiq/api";
-import { gate, work } from "../results/support.js";
 import { eventually } from "../support/eventually.js";
 import { useRedis } from "../support/redis.js";
-import { makeDue, waitForEntries } from "../support/server.js";
+import { gate, makeDue, waitForEntries, work } from "../support/server.js";
 import { workflow } from "./support.js";
 
 describe("a workflow in awkward places", () => {
@@ -73,7 +72,7 @@ describe("a workflow in awkward places", () => {
     const Flow = workflow((flow) =>
       Promise.all([
         flow.step("upload", () => (uploads++, uploaded)),
-        flow.step("check", () => ++checks > 1 || assert.fail()).finally(failed.open),
+        flow.step("check", () => ++checks > 1 || assert.fail()).finally(failed.resolve),
       ]),
     );
     await work([Flow, Echo]);
@@ -81,7 +80,7 @@ describe("a workflow in awkward places", () => {
     await failed;
     await Echo.dispatch().wait();
     assert.equal((await run.status()).state, "running");
-    uploaded.open("uploaded");
+    uploaded.resolve("uploaded");
     await waitForEntries(redis, "retry", 1);
     await makeDue(redis, "retry");
     assert.deepEqual([await run.wait(), uploads], [["uploaded", true], 1]);
@@ -102,7 +101,7 @@ describe("a workflow in awkward places", () => {
 
     it("is handed on at a stop", async () => {
       const busy = gate();
-      const Flow = racing(() => (busy.open(), gate()));
+      const Flow = racing(() => (busy.resolve(), gate()));
       const first = await work([Flow, Echo]);
       const run = await Flow.dispatch();
       await busy;

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { pino } from "pino";
 import { defineJob, RunNotFoundError, WaitTimeoutError } from "ts-sidekiq";
-import { gate, work } from "../results/support.js";
 import { eventually } from "../support/eventually.js";
 import { useRedis } from "../support/redis.js";
+import { gate, work } from "../support/server.js";
 import { workflow } from "./support.js";
 
 describe("waiting while Redis goes away", () => {
@@ -27,25 +27,27 @@ describe("waiting while Redis goes away", () => {
     const [began, away] = [gate(), gate()];
     let steps = 0;
     const Flow = workflow(async (flow) =>
-      Echo.dispatch(await flow.step("count", () => (began.open(), steps++, away))).wait(),
+      Echo.dispatch(await flow.step("count", () => (began.resolve(), steps++, away))).wait(),
     );
     await work([Flow, Echo]);
     const run = await Flow.dispatch();
     await began;
     await redis.stop();
-    away.open("kept");
+    away.resolve("kept");
     await redis.restart();
     assert.deepEqual([await run.wait(), steps], ["kept", 1]);
   });
 
   it("holds no slot for a workflow whose journal was lost", async () => {
     const [began, away] = [gate(), gate()];
-    const Flow = workflow(async (flow) => Echo.dispatch(await flow.step("pause", () => (began.open(), away))).wait());
+    const Flow = workflow(async (flow) =>
+      Echo.dispatch(await flow.step("pause", () => (began.resolve(), away))).wait(),
+    );
     const server = await work([Flow, Echo], { concurrency: 1 });
     await Flow.dispatch();
     await began;
     await redis.restart({ keepData: false });
-    away.open();
+    away.resolve();
     assert.equal(await (await eventually(() => Echo.dispatch("next"))).wait(), "next");
     await eventually(() => assert.equal(server.health().busy, 0));
   });

@@ -5,11 +5,11 @@ import { pino } from "pino";
 import { Client, configure, currentJob, defineJob, JobCancelledError, Workflow } from "ts-sidekiq";
 import { configuredClient } from "#lib/client/client.js";
 import { findWorkflow, listWorkflows, readSteps } from "#lib/workflow/records.js";
-import { gate, work } from "../results/support.js";
 import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { startProxy } from "../support/proxy.js";
 import { useRedis } from "../support/redis.js";
+import { gate, work } from "../support/server.js";
 import { workflow } from "./support.js";
 
 describe("a workflow", () => {
@@ -41,7 +41,7 @@ describe("a workflow", () => {
     const document = { id: 7, update: (fields) => Object.assign(document, fields) };
     const ParseMediaJob = defineJob("ParseMediaJob", ({ documentId }) => `text of ${documentId}`);
     const analysed = gate();
-    const AnalyzeDocumentJob = defineJob("AnalyzeDocumentJob", ({ content }) => analysed.open(content));
+    const AnalyzeDocumentJob = defineJob("AnalyzeDocumentJob", ({ content }) => analysed.resolve(content));
     const extractors = ["Vectorize", "Investment", "Parcel", "Commitments"].map((name) =>
       defineJob(name, ({ content }) => `${name}: ${content}`),
     );
@@ -302,7 +302,7 @@ describe("a workflow", () => {
 
   it("is cancelled with its children, at any depth", async () => {
     const aborted = [gate(), gate()];
-    const untilAborted = (index) => once(currentJob().signal, "abort").then(() => aborted[index].open(currentJob()));
+    const untilAborted = (index) => once(currentJob().signal, "abort").then(() => aborted[index].resolve(currentJob()));
     const Endless = defineJob("Endless", () => untilAborted(0));
     const Inner = workflow(() => Remote.dispatch("never").wait(), {}, "Inner");
     const Flow = workflow((flow) =>

@@ -1,12 +1,12 @@
 /** A family's lines from several logs, in the order of their times. */
 
+import { DAY_MS } from "../../base/duration.js";
 import { isContinuation, readEntry, type Entry } from "./entry.js";
 import type { Family } from "./family.js";
 import { plain, type LogFile } from "./log-file.js";
 
 /** Processes that share a file write a little out of order. A line is moved by up to this many of the family's. */
 const WINDOW = 20_000;
-const DAY_MS = 24 * 60 * 60 * 1000;
 
 interface Item {
   readonly time: number;

@@ -1,4 +1,5 @@
 import type { Source } from "../../api/index.js";
+import { readAtMost } from "../../base/read-at-most.js";
 import { confirmationView } from "../pages/confirmation.js";
 import { href, type Query } from "../ui/html.js";
 import { Input, Refusal, type View } from "../visit.js";
@@ -12,13 +13,9 @@ const changes = new Map<string | undefined, Change>(Object.entries({ ...jobChang
 const LARGEST_FORM = 64 * 1024;
 
 export async function readForm({ body }: Request): Promise<Input> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
-    if ((size += chunk.length) > LARGEST_FORM) throw new Refusal(413, "A form may hold at most 64 KB.");
-    chunks.push(chunk);
-  }
-  return new Input(new URLSearchParams(Buffer.concat(chunks).toString()));
+  const { bytes, isCut } = await readAtMost(body, LARGEST_FORM);
+  if (isCut) throw new Refusal(413, "A form may hold at most 64 KB.");
+  return new Input(new URLSearchParams(bytes.toString()));
 }
 
 /** The page that asks for a yes, if this form needs one and has none. */
