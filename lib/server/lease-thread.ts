@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
 import { bareDriver } from "../redis/bare-driver.js";
 import { Connection } from "../redis/connection.js";
-import { handBack } from "../redis/hand-back.js";
+import { handBack, type SlotRange } from "../redis/hand-back.js";
 import { renewLease } from "../redis/lease.js";
 import type { Settings } from "../redis/settings.js";
 import { KILL_GRACE_MS } from "./deadline.js";
@@ -56,8 +56,18 @@ async function watchForStalls(): Promise<never> {
   for (;;) {
     await sleep(STALL_POLL_MS);
     const seized = turnstile.seizeIfStalled(performance.now());
-    // If this fails, the jobs are only late: the worker puts them back itself as soon as it can.
-    if (seized) await handBack(connection, identity, seized).catch(() => {});
+    if (seized) await insistOnHandingBack(seized);
+  }
+}
+
+/** The worker puts them back too as soon as it can, but a handler may block it for minutes. */
+async function insistOnHandingBack(slots: SlotRange): Promise<void> {
+  for (;;) {
+    try {
+      return await handBack(connection, identity, slots);
+    } catch {
+      await sleep(RETRY_MS);
+    }
   }
 }
 

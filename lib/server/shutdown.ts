@@ -27,18 +27,24 @@ export async function drain({ manager: { running }, settings: { timeoutMs } }: E
  */
 export async function leaveFleet(engine: Engine, timeout: Deadline, leastMs: number): Promise<void> {
   const isEmptyHanded = engine.manager.claims().length === 0 && !engine.ledger.hasUnwritten;
-  const deadline = isEmptyHanded && engine.outage.isOn ? new Deadline(leastMs) : timeout.orAtLeast(leastMs);
-  let hasLeft = false;
-  const keepTrying = async (): Promise<void> => {
-    await engine.fetcher.stop();
-    hasLeft = await tryToLeave(engine, engine.fetcher.state === "joining");
-    while (!hasLeft && !deadline.hasPassed) {
-      await sleep(RETRY_MS);
-      hasLeft = !deadline.hasPassed && (await tryToLeave(engine, true));
-    }
-  };
-  await deadline.wait(keepTrying());
-  if (!hasLeft) logger.error("could not leave Redis in time; another worker will recover this one's jobs");
+  const isWorthWaiting = !(isEmptyHanded && engine.outage.isOn);
+  const givenUp = new AbortController();
+  const left = keepTrying(engine, givenUp.signal);
+
+  // Counted in ticks, not in time, so that a handler that hogs the event loop cannot use it up.
+  for (let ticks = leastMs / RETRY_MS; ticks > 0 || (isWorthWaiting && !timeout.hasPassed); ticks--)
+    if (await new Deadline(RETRY_MS).wait(left)) return;
+  givenUp.abort();
+  logger.error("could not leave Redis in time; another worker will recover this one's jobs");
+}
+
+async function keepTrying(engine: Engine, givenUp: AbortSignal): Promise<void> {
+  await engine.fetcher.stop();
+  let isInDoubt = engine.fetcher.state === "joining";
+  while (!givenUp.aborted && !(await tryToLeave(engine, isInDoubt))) {
+    isInDoubt = true;
+    await sleep(RETRY_MS);
+  }
 }
 
 async function tryToLeave({ fetcher, manager, ledger, outage }: Engine, isInDoubt: boolean): Promise<boolean> {

@@ -6,17 +6,16 @@ import { eventually } from "../support/eventually.js";
 import { fixture } from "../support/files.js";
 import { useRedis } from "../support/redis.js";
 import { entries, gate, pushRaw, serve, waitForEntries } from "../support/server.js";
-import { startWorker } from "../support/worker.js";
 import {
   enqueue,
   enqueueSilent,
   heldBy,
-  JOBS,
   leftovers,
   logsOf,
   newGate,
   outlastLeases,
   startMember,
+  startSteady,
   untilProcessed,
 } from "./fleet.js";
 
@@ -61,7 +60,7 @@ describe("a worker that dies, or only seems to", () => {
   });
 
   it("takes a lease by default that ends soon enough for a recovery within 20 s", async () => {
-    const worker = await startWorker(redis, JOBS);
+    const worker = await startSteady(redis);
     const leaseEnd = await redis.client.zScore("ts-sidekiq:leases", worker.ready.identity);
     const [seconds] = await redis.client.time();
     assert.ok(leaseEnd <= (Number(seconds) + 16) * 1000);
@@ -144,7 +143,7 @@ describe("a job that kills its process", () => {
     await push({ class: "Suspect", args: [], queue: "staged" });
     await makeSuspect("staged");
     await redis.client.rename("queue:staged", "queue:default");
-    await eventually(() => server.health().busy);
+    await eventually(() => server.health().busy === 2);
     await push({ class: "Later", args: [], queue: "aside" });
 
     order.push("released");
@@ -239,18 +238,30 @@ describe("a worker that is told to stop", () => {
   });
 
   it("still writes the outcome of a job that blocks the event loop past the timeout", async () => {
-    const [first, second] = [await newGate(), await newGate()];
-    await enqueue("GatedThenBlocking", first.path, second.path);
+    const gate = await newGate();
+    await enqueue("BlockingAtTerm", gate.path);
     const worker = await startMember(redis, ["-t", "1"]);
     await worker.waitForLog({ msg: "began" });
     worker.signal("SIGTERM");
-    await worker.waitForLog({ msg: "stopping" });
-    first.open();
     await outlastLeases(redis, worker, 1);
-    second.open();
+    gate.open();
     await worker.waitForExit();
     assert.equal(await redis.client.get("stat:processed"), "1");
     assert.deepEqual(await leftovers(redis), []);
+  });
+
+  it("puts back a job that hardly lets the event loop turn, with no crash counted", async () => {
+    const gate = await newGate();
+    await enqueue("Hogging", gate.path, 1_000);
+    const worker = await startSteady(redis, ["-t", "0"]);
+    await worker.waitForLog({ msg: "began" });
+    worker.signal("SIGTERM");
+    const gaveUp = () => logsOf(worker, "could not leave Redis in time; another worker will recover this one's jobs");
+    await eventually(async () => gaveUp().length > 0 || !(await redis.client.exists("ts-sidekiq:leases")));
+    gate.open();
+    await worker.waitForExit();
+    assert.deepEqual(gaveUp(), []);
+    assert.deepEqual(await leftovers(redis), ["queue:default"]);
   });
 
   it("exits though Redis is away, and its job is recovered later", async () => {

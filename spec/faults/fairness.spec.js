@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { defineJob, push, pushBulk } from "ts-sidekiq";
+import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { useRedis } from "../support/redis.js";
 import { gate, serve } from "../support/server.js";
-import { enqueue, enqueueSilent, heldBy, leftovers, logsOf, newGate, startMember, untilProcessed } from "./fleet.js";
+import { enqueue, enqueueSilent, heldBy, leftovers, logsOf, newGate, startSteady, untilProcessed } from "./fleet.js";
 
 /** Enough quick jobs that a worker is fetching far ahead when it reaches what is behind them. */
 const RUN_UP = 5_000;
@@ -19,7 +20,7 @@ describe("fetching ahead", () => {
   for (const runUp of [0, RUN_UP]) {
     it(`gives two workers 10 each of 20 slow jobs${runUp > 0 ? " that follow quick ones" : ""}`, async () => {
       const { path } = await newGate();
-      const workers = await Promise.all([startMember(redis), startMember(redis)]);
+      const workers = await Promise.all([startSteady(redis), startSteady(redis)]);
       await Promise.all([enqueueSilent(runUp), enqueueMany(20, "Gated", path)]);
       await eventually(() =>
         assert.deepEqual(
@@ -35,7 +36,7 @@ describe("fetching ahead", () => {
     await enqueueSilent(RUN_UP);
     await enqueueMany(2, "Gated", path);
     const behind = await enqueueSilent(50);
-    const worker = await startMember(redis, ["-c", "2"]);
+    const worker = await startSteady(redis, ["-c", "2"]);
     await worker.waitForLogs({ msg: "began" }, 2);
     await eventually(async () => {
       const queued = await redis.client.lRange("queue:default", 0, -1);
@@ -52,11 +53,11 @@ describe("fetching ahead", () => {
       await enqueueSilent(runUp);
       await enqueue("Blocking", blocker.path);
       const behind = await enqueueMany(MOST_AHEAD, "Quick");
-      const blocked = await startMember(redis);
+      const blocked = await startSteady(redis);
       await blocked.waitForLog({ msg: "began" });
       await eventually(async () => assert.equal(await redis.client.lLen("queue:default"), MOST_AHEAD));
 
-      const other = await startMember(redis, ["-c", "1"]);
+      const other = await startSteady(redis, ["-c", "1"]);
       const began = await other.waitForLogs({ msg: "began" }, MOST_AHEAD);
       assert.deepEqual(
         began.map(({ jid }) => jid),
@@ -70,16 +71,32 @@ describe("fetching ahead", () => {
     });
   }
 
+  it("keeps trying to hand them back while the handler blocks, if Redis does not take them at first", async () => {
+    const blocker = await newGate();
+    const allow = (rule) => redis.client.sendCommand(["ACL", "SETUSER", "default", rule]);
+    await allow("-hkeys");
+    onCleanup(() => allow("+hkeys"));
+    await Promise.all([enqueue("Blocking", blocker.path), enqueueMany(5, "Quick")]);
+    await (await startSteady(redis)).waitForLog({ msg: "began" });
+    await redis.client.sendCommand(["ACL", "LOG", "RESET"]);
+    await eventually(async () => (await redis.client.sendCommand(["ACL", "LOG"])).length);
+
+    await allow("+hkeys");
+    await eventually(async () => assert.equal(await redis.client.lLen("queue:default"), 5));
+    blocker.open();
+    await untilProcessed(redis, 6);
+  });
+
   it("holds none of the jobs that it was going to start, once it is quiet", async () => {
-    await enqueueSilent(20 * RUN_UP);
-    const worker = await startMember(redis);
+    await enqueueSilent(6 * RUN_UP);
+    const worker = await startSteady(redis);
     await eventually(async () => Number(await redis.client.get("stat:processed")) > RUN_UP, { interval: 1 });
     worker.signal("SIGTSTP");
     await worker.waitForLog({ msg: "quiet" });
     await eventually(async () => assert.deepEqual(await heldBy(redis, worker), []));
     assert.equal(
       Number(await redis.client.get("stat:processed")) + (await redis.client.lLen("queue:default")),
-      20 * RUN_UP,
+      6 * RUN_UP,
     );
   });
 

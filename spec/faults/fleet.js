@@ -20,6 +20,11 @@ export function startMember(redis, args = [], options) {
   return startWorker(redis, [...JOBS, ...LIVELY, ...args], options);
 }
 
+/** With the default lease, for a spec in which no worker is to be given up, however slow the machine is. */
+export function startSteady(redis, args = [], options) {
+  return startWorker(redis, [...JOBS, ...args], options);
+}
+
 /** For `startMember`: the worker's `redis` options. */
 export function withRedisOptions(options, env) {
   return { env: { REDIS_OPTIONS: JSON.stringify(options), ...env } };

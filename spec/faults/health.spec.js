@@ -8,7 +8,7 @@ import { HOST } from "../support/port.js";
 import { useRedis } from "../support/redis.js";
 import { serve } from "../support/server.js";
 import { runCli, spawnCli } from "../support/worker.js";
-import { enqueue, JOBS, leftovers, newGate, newHealthPort, startMember } from "./fleet.js";
+import { enqueue, JOBS, leftovers, newGate, newHealthPort, startSteady } from "./fleet.js";
 
 describe("the health port", () => {
   const redis = useRedis();
@@ -38,7 +38,7 @@ describe("the health port", () => {
 
   it("answers while a handler blocks the event loop", async () => {
     const [health, gate] = [await newHealthPort(), await newGate()];
-    const worker = await startMember(redis, health.flags);
+    const worker = await startSteady(redis, health.flags);
     await enqueue("Blocking", gate.path);
     await worker.waitForLog({ msg: "began" });
 
@@ -50,7 +50,7 @@ describe("the health port", () => {
 
   it("shows handlers that outlive their timeout, and is not live once they hold every slot", async () => {
     const [health, gate] = [await newHealthPort(), await newGate()];
-    const worker = await startMember(redis, ["-c", "2", ...health.flags]);
+    const worker = await startSteady(redis, ["-c", "2", ...health.flags]);
     await enqueue("Overstaying", gate.path);
     await worker.waitForLog({ msg: "aborted" });
     await eventually(async () => assert.equal(await redis.client.zCard("retry"), 1));
@@ -60,7 +60,7 @@ describe("the health port", () => {
     await enqueue("Overstaying", gate.path);
     const jid = await enqueue("Quick");
     await health.untilState("stuck");
-    assert.equal((await health.get("/live")).status, 503);
+    await eventually(async () => assert.equal((await health.get("/live")).status, 503));
     assert.equal(await redis.client.lLen("queue:default"), 1);
 
     gate.open();

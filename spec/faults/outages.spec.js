@@ -6,19 +6,18 @@ import { freePort, HOST } from "../support/port.js";
 import { startProxy } from "../support/proxy.js";
 import { startRedis, useRedis } from "../support/redis.js";
 import { entries, makeDue, waitForEntries } from "../support/server.js";
-import { startWorker } from "../support/worker.js";
 import {
   clientOf,
   enqueue,
   enqueueSilent,
   heldBy,
-  JOBS,
   leftovers,
   LIVENESS_MS,
   logsOf,
   newGate,
   outlastLeases,
   startMember,
+  startSteady,
   untilProcessed,
   withRedisOptions,
 } from "./fleet.js";
@@ -62,11 +61,11 @@ describe("a push while Redis is away", () => {
   }
 
   it("does not blame Redis for a blocked event loop", async () => {
-    const client = clientOf({ url: redis.url, timeout: "500ms" });
+    const client = clientOf({ url: redis.url, timeout: "1s" });
     await client.push(QUICK);
     const pushed = client.push(QUICK);
     await new Promise((resolve) => process.nextTick(resolve));
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 700);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1_200);
     assert.match(await pushed, /^\w{24}$/);
   });
 });
@@ -85,6 +84,7 @@ describe("a worker while Redis is away", () => {
       await redis.stop();
       during.open();
       await holder.waitForLog({ msg: "fail" });
+      for (const worker of [holder, other]) await worker.waitForLog({ msg: AWAY });
       await sleep(LIVENESS_MS);
       await redis.restart({ keepData });
       assert.ok((await holder.waitForLog({ msg: BACK })).elapsed > 1);
@@ -102,6 +102,18 @@ describe("a worker while Redis is away", () => {
         );
     });
   }
+
+  it("gives the others two thirds of a lease to come back, though their leases lapsed meanwhile", async () => {
+    const [rescuer, straggler] = await Promise.all([startMember(redis), startMember(redis)]);
+    await outlastLeases(redis, rescuer, 1);
+    await redis.stop();
+    await straggler.kill();
+    await sleep(LIVENESS_MS);
+    const backAt = Date.now();
+    await redis.restart();
+    const { time } = await rescuer.waitForLog({ msg: /^recovered/, worker: straggler.ready.identity });
+    assert.ok(time - backAt >= (LIVENESS_MS * 2) / 3, `recovered after ${time - backAt} ms`);
+  });
 
   it("reconnects when its packets are swallowed, and says so once even with no slot free", async () => {
     const [proxy, gate] = [await startProxy(redis), await newGate()];
@@ -215,7 +227,7 @@ describe("a worker's demands on Redis", () => {
     await enqueueSilent(1);
     const before = await stat("connected_clients");
     for (const [round, concurrency] of [1, 200].entries()) {
-      const worker = await startWorker(redis, [...JOBS, "-c", String(concurrency)]);
+      const worker = await startSteady(redis, ["-c", String(concurrency)]);
       await Promise.all(Array.from({ length: concurrency }, () => enqueue("Nap", 100)));
       await untilProcessed(redis, [2, 202][round]);
       await eventually(async () => assert.equal((await stat("connected_clients")) - before, 4));

@@ -18,7 +18,8 @@ import {
 
 const QUICK = { class: "Quick", args: [] };
 
-async function startDeployment() {
+/** By default, a primary that is merely slow is not taken for dead. */
+async function startDeployment(downAfterMs = 30_000) {
   const args = ["--requirepass", "data", "--masterauth", "data", "--repl-diskless-sync-delay", "0"];
   const primary = await startRedis({ args, client: { password: "data" } });
   const replica = await startRedis({
@@ -30,7 +31,7 @@ async function startDeployment() {
     "requirepass watch",
     `sentinel monitor jobs ${HOST} ${primary.port} 1`,
     "sentinel auth-pass jobs data",
-    "sentinel down-after-milliseconds jobs 1000",
+    `sentinel down-after-milliseconds jobs ${downAfterMs}`,
     "sentinel failover-timeout jobs 3000",
   ];
   const sentinel = await startRedis({ config: config.join("\n"), args: ["--sentinel"], client: { password: "watch" } });
@@ -49,7 +50,7 @@ async function startDeployment() {
 
 describe("Sentinel", () => {
   it("takes workers through a failover with their jobs still their own", async () => {
-    const { primary, replica, sentinel, options } = await startDeployment();
+    const { primary, replica, sentinel, options } = await startDeployment(1_000);
     const [client, gate] = [clientOf(options), await newGate()];
     const workers = await Promise.all([1, 2].map(() => startMember(sentinel, [], withRedisOptions(options))));
     const running = await client.push({ class: "Gated", args: [gate.path] });

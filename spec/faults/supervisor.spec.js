@@ -7,10 +7,11 @@ import {
   isAlive,
   JOBS,
   leftovers,
+  LIVELY,
   logsOf,
   newGate,
   newHealthPort,
-  startMember,
+  startSteady,
   untilProcessed,
 } from "./fleet.js";
 
@@ -20,7 +21,7 @@ describe("--processes", () => {
   const redis = useRedis();
 
   async function supervise(count, args = [], options) {
-    const supervisor = await startMember(redis, ["--processes", String(count), ...args], options);
+    const supervisor = await startSteady(redis, ["--processes", String(count), ...args], options);
     const pids = (await supervisor.waitForLogs({ msg: "ready" }, count)).map(({ pid }) => pid);
     return { supervisor, pids };
   }
@@ -55,7 +56,7 @@ describe("--processes", () => {
 
   it("replaces a worker that is killed, whose job is then recovered", async () => {
     const gate = await newGate();
-    const { supervisor, pids } = await supervise(1);
+    const { supervisor, pids } = await supervise(1, LIVELY);
     const jid = await enqueue("Gated", gate.path);
     await supervisor.waitForLog({ msg: "began" });
     process.kill(pids[0], "SIGKILL");
