@@ -63,91 +63,102 @@ export function claimName(identity: string, { slot }: Claim): string {
   return `${fleet.inFlight(identity)} ${slot}`;
 }
 
+/** Lua that takes the settlements and writes them, with Sidekiq's counters. */
+const SETTLE = `
+local processed, failed = 0, 0
+
+-- Jobs that simply finished.
+local finished = tonumber(take())
+if finished > 0 then processed = redis.call('HDEL', in_flight, unpack(ARGV, cursor + 1, cursor + finished)) end
+cursor = cursor + finished
+apply_all(take_effects(), {})
+
+-- Jobs with more to write.
+for _ = 1, tonumber(take()) do
+  local slot, tally, move, effects = take(), take(), take_effects()[1], take_effects()
+  local job = { queue = string.match(slot, ':(.*)'), payload = redis.call('HGET', in_flight, slot), claim = in_flight .. ' ' .. slot }
+  if job.payload and (not move or apply(move, job)) then
+    redis.call('HDEL', in_flight, slot)
+    apply_all(effects, job)
+    if tally ~= 'none' then processed = processed + 1 end
+    if tally == 'failed' then failed = failed + 1 end
+  end
+end
+
+local function count(key, amount)
+  if amount == 0 then return end
+  redis.pcall('INCRBY', key, amount)
+  if redis.pcall('INCRBY', key .. ':' .. day, amount) == amount then redis.call('EXPIRE', key .. ':' .. day, ${STAT_SECONDS}) end
+end
+count('${sidekiq.stat("processed")}', processed)
+count('${sidekiq.stat("failed")}', failed)`;
+
+/** Lua that takes the source and the pickers, and defines `pop(queue, most)`: payloads, and how many were released. */
+const POP = `
+local source, pickers, next_in = take_effects()[1], {}, false
+for _ = 1, tonumber(take()) do
+  local queue = take()
+  pickers[queue] = take_effects()[1]
+end
+
+local function place(effect, order)
+  apply(effect, order)
+  if order.next_in then next_in = math.min(next_in or order.next_in, order.next_in) end
+  return order.payloads
+end
+
+local function pop_queued(queue, most)
+  if pickers[queue] then return place(pickers[queue], { queue = queue, most = most, payloads = {} }) end
+  local ok, payloads = attempt(redis.call, 'RPOP', '${sidekiq.queue("")}' .. queue, most)
+  return ok and payloads or {}
+end
+
+local function pop(queue, most)
+  if not source then return pop_queued(queue, most), 0 end
+  local order = { queue = queue, most = most, payloads = {}, released = 0 }
+  function order.pop(count) return pop_queued(queue, count) end
+  function order.claim(index) return string.format('%s %d:%s', in_flight, number + index - 1, queue) end
+  place(source, order)
+  return order.payloads, order.released
+end`;
+
+/** Lua that takes the demand, and moves jobs into the hash as it passes the turn on. */
+const FETCH = `
+local number, wanted = tonumber(take()), tonumber(take())
+local fields, size, batches, paused, open = { 'turn', next_turn }, 2, {}, {}, {}
+${POP}
+
+-- Says whether the queue may have more.
+local function fetch(queue, most)
+  most = math.min(most, wanted)
+  if most == 0 then return true end
+  local payloads, released = pop(queue, most)
+  if #payloads == 0 then return false end
+  local suffix = ':' .. queue
+  for index = 1, #payloads do
+    fields[size + 1], fields[size + 2] = string.format('%d', number) .. suffix, payloads[index]
+    size, number = size + 2, number + 1
+  end
+  wanted = wanted - #payloads
+  batches[#batches + 1] = { queue, payloads, released }
+  return #payloads == most
+end
+
+local any_paused = wanted > 0 and redis.call('EXISTS', '${sidekiq.paused}') == 1
+while cursor < #ARGV do
+  local queue, share = take(), tonumber(take())
+  if any_paused and redis.pcall('SISMEMBER', '${sidekiq.paused}', queue) == 1 then paused[#paused + 1] = queue
+  elseif fetch(queue, share) then open[#open + 1] = queue end
+end
+for _, queue in ipairs(open) do fetch(queue, wanted) end
+redis.call('HSET', in_flight, unpack(fields))`;
+
 const EXCHANGE = new Carrier(
   "moves",
   `local in_flight, turn, next_turn, day = take(), take(), take(), take()
   if redis.call('HGET', in_flight, 'turn') ~= turn then return false end
-  local processed, failed = 0, 0
-
-  -- Jobs that simply finished.
-  local finished = tonumber(take())
-  if finished > 0 then processed = redis.call('HDEL', in_flight, unpack(ARGV, cursor + 1, cursor + finished)) end
-  cursor = cursor + finished
-  apply_all(take_effects(), {})
-
-  -- Jobs with more to write.
-  for _ = 1, tonumber(take()) do
-    local slot, tally, move, effects = take(), take(), take_effects()[1], take_effects()
-    local job = { queue = string.match(slot, ':(.*)'), payload = redis.call('HGET', in_flight, slot), claim = in_flight .. ' ' .. slot }
-    if job.payload and (not move or apply(move, job)) then
-      redis.call('HDEL', in_flight, slot)
-      apply_all(effects, job)
-      if tally ~= 'none' then processed = processed + 1 end
-      if tally == 'failed' then failed = failed + 1 end
-    end
-  end
-
-  local function count(key, amount)
-    if amount == 0 then return end
-    redis.pcall('INCRBY', key, amount)
-    if redis.pcall('INCRBY', key .. ':' .. day, amount) == amount then redis.call('EXPIRE', key .. ':' .. day, ${STAT_SECONDS}) end
-  end
-  count('${sidekiq.stat("processed")}', processed)
-  count('${sidekiq.stat("failed")}', failed)
-
-  -- Fetch.
-  local number, wanted = tonumber(take()), tonumber(take())
-  local fields, size, batches, paused, open = { 'turn', next_turn }, 2, {}, {}, {}
-  local source, pickers, next_in = take_effects()[1], {}, false
-  for _ = 1, tonumber(take()) do
-    local queue = take()
-    pickers[queue] = take_effects()[1]
-  end
-
-  local function place(effect, order)
-    apply(effect, order)
-    if order.next_in then next_in = math.min(next_in or order.next_in, order.next_in) end
-    return order.payloads
-  end
-
-  local function pop_queued(queue, most)
-    if pickers[queue] then return place(pickers[queue], { queue = queue, most = most, payloads = {} }) end
-    local ok, payloads = attempt(redis.call, 'RPOP', '${sidekiq.queue("")}' .. queue, most)
-    return ok and payloads or {}
-  end
-
-  local function pop(queue, most)
-    if not source then return pop_queued(queue, most), 0 end
-    local order = { queue = queue, most = most, payloads = {}, released = 0 }
-    function order.pop(count) return pop_queued(queue, count) end
-    function order.claim(index) return string.format('%s %d:%s', in_flight, number + index - 1, queue) end
-    place(source, order)
-    return order.payloads, order.released
-  end
-
-  local function fetch(queue, most)
-    most = math.min(most, wanted)
-    if most == 0 then return true end
-    local payloads, released = pop(queue, most)
-    if #payloads == 0 then return false end
-    local suffix = ':' .. queue
-    for index = 1, #payloads do
-      fields[size + 1], fields[size + 2] = string.format('%d', number) .. suffix, payloads[index]
-      size, number = size + 2, number + 1
-    end
-    wanted = wanted - #payloads
-    batches[#batches + 1] = { queue, payloads, released }
-    return #payloads == most
-  end
-
-  local any_paused = wanted > 0 and redis.call('EXISTS', '${sidekiq.paused}') == 1
-  while cursor < #ARGV do
-    local queue, share = take(), tonumber(take())
-    if any_paused and redis.pcall('SISMEMBER', '${sidekiq.paused}', queue) == 1 then paused[#paused + 1] = queue
-    elseif fetch(queue, share) then open[#open + 1] = queue end
-  end
-  for _, queue in ipairs(open) do fetch(queue, wanted) end
-  redis.call('HSET', in_flight, unpack(fields))
+  ${SETTLE}
+  ${FETCH}
 
   local crashes = {}
   if size > 2 and redis.call('EXISTS', '${fleet.crashes}') == 1 then

@@ -71,15 +71,15 @@ export class Engine implements Worker {
   }
 
   pickFrom(queue: string, picker: Picker | undefined): void {
-    this.fetcher.pickFrom(queue, picker);
+    this.fetcher.supply.pickFrom(queue, picker);
   }
 
   fetchThrough(source: Effect | undefined): void {
-    this.fetcher.fetchThrough(source);
+    this.fetcher.supply.fetchThrough(source);
   }
 
   restQueue(queue: string, milliseconds: number): void {
-    this.fetcher.rest(queue, milliseconds);
+    this.fetcher.supply.rest(queue, milliseconds);
   }
 
   every(name: string, pauseMs: number, task: () => Promise<number | void>): Routine {

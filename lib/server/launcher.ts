@@ -75,7 +75,7 @@ export class Launcher implements Server {
     if (engine.phase === "quiet") return;
     engine.phase = "quiet";
     engine.manager.slots.hold();
-    engine.fetcher.quiet();
+    engine.fetcher.supply.close();
     for (const capsule of this.#capsules) capsule.quiet();
     logger.info("quiet");
     this.#onQuiet = callHook(() => this.#hooks.onQuiet?.(), { during: "onQuiet" });
@@ -181,7 +181,7 @@ export class Launcher implements Server {
   async #release(timeout = new Deadline(0)): Promise<void> {
     const engine = this.#engine;
     engine.connection.destroy();
-    engine.fetcher.quiet();
+    engine.fetcher.supply.close();
     const tidy = async (): Promise<void> => {
       await engine.stopRoutines();
       const stops = this.#plugins.map(async (plugin) => plugin.stop?.());

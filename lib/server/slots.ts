@@ -2,6 +2,7 @@ import { withoutScope } from "../logging/scope.js";
 import type { Claim } from "../redis/exchange.js";
 import { Lookahead } from "./lookahead.js";
 import { Turnstile } from "./turnstile.js";
+import { WaitingRoom } from "./waiting-room.js";
 
 /** Counts a worker's slots, starts the jobs that wait for one, and gives up those that would wait too long. */
 export class Slots {
@@ -10,8 +11,7 @@ export class Slots {
   /** How many slots are taken. It passes the concurrency when a lent slot is taken back. */
   busy = 0;
 
-  #ready: { claim: Claim; fetchedAt: number }[] = [];
-  #next = 0;
+  readonly #room = new WaitingRoom();
   #holds = 0;
   /** How many jobs to fetch for free slots. It is small while handlers keep the event loop too busy to start more. */
   #appetite = Infinity;
@@ -31,12 +31,12 @@ export class Slots {
     if (this.#holds > 0) return 0;
     const free = Math.min(Math.max(0, this.concurrency - this.busy), this.#appetite);
     const { size } = this.lookahead;
-    return Math.max(0, Math.min(free + size - (this.#ready.length - this.#next), free + Math.ceil(size / 2)));
+    return Math.max(0, Math.min(free + size - this.#room.size, free + Math.ceil(size / 2)));
   }
 
   /** The jobs that have not started, in order. */
   get waiting(): Claim[] {
-    return this.#ready.slice(this.#next).map(({ claim }) => claim);
+    return this.#room.claims;
   }
 
   /** A fetch for the slots before `end` is going out. If it is one ahead, the loop may block before its reply is read. */
@@ -45,11 +45,8 @@ export class Slots {
   }
 
   add(claims: readonly Claim[]): void {
-    const fetchedAt = performance.now();
-    this.#ready = this.#ready.slice(this.#next);
-    this.#next = 0;
-    for (const claim of claims) this.#ready.push({ claim, fetchedAt });
-    this.#offer((this.#ready.at(-1)?.claim.number ?? -1) + 1);
+    this.#room.add(claims);
+    this.#offer(this.#room.end);
     if (claims.length === 0) return;
 
     this.#appetite *= 2;
@@ -88,7 +85,7 @@ export class Slots {
   takeOverdue(): Claim[] {
     if (!this.#isOverdue && this.#holds === 0) return [];
     const { waiting } = this;
-    if (this.#isOverdue && this.busy < this.concurrency) this.#appetite = Math.max(1, this.#next);
+    if (this.#isOverdue && this.busy < this.concurrency) this.#appetite = Math.max(1, this.#room.served);
     this.#isOverdue = false;
     this.lookahead.reset();
     this.remove(() => true);
@@ -97,15 +94,13 @@ export class Slots {
   }
 
   remove(isGone: (claim: Claim) => boolean): void {
-    this.#ready = this.#ready.slice(this.#next).filter(({ claim }) => !isGone(claim));
-    this.#next = 0;
+    this.#room.remove(isGone);
     this.#watchWaiting();
   }
 
   /** A job that a feature released has writes to go with its return, which the lease thread cannot make. */
   #offer(end: number): void {
-    const isPlain = end === 0 || this.#ready.every(({ claim }) => claim.isReleased === false);
-    this.turnstile.offer(isPlain ? end : 0, 2 * this.lookahead.patienceMs);
+    this.turnstile.offer(this.#room.isPlain ? end : 0, 2 * this.lookahead.patienceMs);
   }
 
   #fill(): void {
@@ -119,15 +114,16 @@ export class Slots {
   }
 
   readonly #startWaiting = (): void => {
-    while (this.#next < this.#ready.length && this.busy < this.concurrency && this.#holds === 0 && !this.#isOverdue) {
-      const { claim, fetchedAt } = this.#ready[this.#next]!;
+    const room = this.#room;
+    while (room.size > 0 && this.busy < this.concurrency && this.#holds === 0 && !this.#isOverdue) {
+      const { claim, fetchedAt } = room.first!;
       // Jobs that block the event loop keep the timer from firing, so the wait is checked here too. The first job of a
       // plain fetch is spared, so that even the busiest worker gets on.
-      const isLate = (this.#next > 0 || this.lookahead.size > 0) && this.#hasWaitedTooLong(fetchedAt);
+      const isLate = (room.served > 0 || this.lookahead.size > 0) && this.#hasWaitedTooLong(fetchedAt);
       if (isLate || !this.turnstile.pass(claim.number)) {
         this.#giveUp();
       } else {
-        this.#next++;
+        room.shift();
         this.busy++;
         this.start(claim);
       }
@@ -146,7 +142,7 @@ export class Slots {
   }
 
   #watchWaiting(): void {
-    if (this.#next === this.#ready.length) {
+    if (this.#room.size === 0) {
       clearTimeout(this.#patience);
       this.#patience = undefined;
     } else {
@@ -156,7 +152,7 @@ export class Slots {
 
   #checkWaiting(): void {
     this.#patience = undefined;
-    const first = this.#ready[this.#next];
+    const { first } = this.#room;
     if (first && this.#hasWaitedTooLong(first.fetchedAt)) this.#giveUp();
     else this.#watchWaiting();
   }
