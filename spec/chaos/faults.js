@@ -3,6 +3,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LIVENESS_MS } from "./fleet.js";
 
+const STRAGGLE_MS = 400;
+
 const aroundLiveness = (random) => random.between(LIVENESS_MS / 2, LIVENESS_MS * 1.6);
 
 export const WORKER_FAULTS = {
@@ -23,10 +25,14 @@ export const WORKER_FAULTS = {
 };
 
 export const NETWORK_FAULTS = {
-  async "Redis restart"({ redis, random }) {
+  // The first outage outlasts every lease, and one worker is slow to get back, so the others must wait for it.
+  async "Redis restart"({ redis, member: { proxy }, round }) {
     await redis.kill();
-    await sleep(random.pick([0, 500, LIVENESS_MS * 1.2]));
+    await sleep([LIVENESS_MS * 1.2, 0, 500][round % 3]);
+    proxy.delay(STRAGGLE_MS);
     await redis.restart();
+    await sleep(LIVENESS_MS / 3);
+    proxy.delay(0);
   },
 
   async "Redis freeze"({ redis, random }) {
@@ -56,8 +62,9 @@ export async function inflict(faults, { random, isOver, tally, ...world }) {
   do {
     for (const name of random.shuffle(Object.keys(faults))) {
       await sleep(random.between(200, 2_500));
-      tally[name] = (tally[name] ?? 0) + 1;
-      await faults[name]({ ...world, random, member: random.pick(world.fleet.members) });
+      const round = tally[name] ?? 0;
+      tally[name] = round + 1;
+      await faults[name]({ ...world, random, round, member: random.pick(world.fleet.members) });
     }
   } while (!isOver());
 }

@@ -1,5 +1,6 @@
 // The workers, each behind a proxy of its own, and the record of which jobs a fault caught in flight.
 import { setTimeout as sleep } from "node:timers/promises";
+import { isAlive } from "../faults/fleet.js";
 import { eventually } from "../support/eventually.js";
 import { startProxy } from "../support/proxy.js";
 import { spawnCli } from "../support/worker.js";
@@ -37,7 +38,9 @@ export class Fleet {
   /** Whether the workers that hold leases are just those that are running. */
   async isWhole() {
     const holders = (await this.#identities()).map(pidOf);
-    return holders.length === this.members.length && this.members.every(({ process }) => holders.includes(process.pid));
+    // One that has just been killed still has its lease, and is a member until it is replaced.
+    const isHolding = ({ process: { pid } }) => holders.includes(pid) && isAlive(pid);
+    return holders.length === this.members.length && this.members.every(isHolding);
   }
 
   /** The jids in the hands of every worker, or of one process. */
