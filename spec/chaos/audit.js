@@ -1,5 +1,6 @@
 // Holds what callers were told against what ran and what Redis still has.
-import { leftovers } from "../faults/fleet.js";
+import { leftovers, logsOf } from "../faults/fleet.js";
+import { LIVENESS_MS } from "./fleet.js";
 
 const EXPECTED_ERRORS = /^Redis is unavailable|^could not leave Redis in time/;
 const ERROR_LEVEL = 50;
@@ -42,6 +43,7 @@ export async function audit({ redis, fleet, workloads, journal, stuck }) {
     "dead twice or wrongly": owed
       .filter(({ jid, fate }) => deaths.get(jid) > (fate === "dead" || convicted.has(jid) ? 1 : 0))
       .map(({ jid }) => jid),
+    "recovered too soon": hastyRecoveries(fleet),
     "keys left over": await keysLeft(redis, workloads),
     "unexpected errors": errorsOf(fleet.processes),
   };
@@ -82,6 +84,13 @@ function repeatsIn(journal, caught) {
   }
   const unexcused = [...repeats].filter(([jid, count]) => count > (caught.get(jid) ?? 0)).map(([jid]) => jid);
   return { repeated: repeats.size, unexcused };
+}
+
+/** A worker that is wrongly given up may hold nothing that would be repeated, so this is read from the logs. */
+function hastyRecoveries({ processes, outagesEndedAt }) {
+  const isInGrace = (time) => outagesEndedAt.some((end) => time >= end && time < end + (LIVENESS_MS * 2) / 3);
+  const recoveries = logsOf(processes, "recovered the jobs of a dead worker");
+  return recoveries.filter(({ time }) => isInGrace(time)).map(({ worker }) => worker);
 }
 
 async function keysLeft(redis, workloads) {

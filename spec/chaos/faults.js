@@ -26,9 +26,11 @@ export const WORKER_FAULTS = {
 
 export const NETWORK_FAULTS = {
   // The first outage outlasts every lease, and one worker is slow to get back, so the others must wait for it.
-  async "Redis restart"({ redis, member: { proxy }, round }) {
+  async "Redis restart"({ redis, fleet, member: { proxy }, round }) {
     await redis.kill();
-    await sleep([LIVENESS_MS * 1.2, 0, 500][round % 3]);
+    const outageMs = [LIVENESS_MS * 1.2, 0, 500][round % 3];
+    await sleep(outageMs);
+    if (outageMs > LIVENESS_MS) fleet.outagesEndedAt.push(Date.now());
     proxy.delay(STRAGGLE_MS);
     await redis.restart();
     await sleep(LIVENESS_MS / 3);

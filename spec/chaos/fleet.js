@@ -18,6 +18,8 @@ export class Fleet {
   processes = [];
   /** For each jid, how many faults caught it in flight. Each of them excuses one repeat. */
   caught = new Map();
+  /** When each outage that outlasted the leases ended, at the earliest. */
+  outagesEndedAt = [];
   #redis;
   #loops = [];
   #isStopping = false;
