@@ -4,7 +4,7 @@
  */
 
 import type { Awaitable } from "../base/awaitable.js";
-import { checkJson, isPlain, MAX_DEPTH, UnsendableError } from "../wire/encode.js";
+import { encodeJson, isPlain, MAX_DEPTH, UnsendableError } from "../wire/encode.js";
 import type { Catalog } from "./catalog.js";
 
 const BOOKMARK = "$bookmark";
@@ -40,7 +40,7 @@ export function withBookmarks(catalog: Catalog, args: readonly unknown[], callNa
 
   const marked = args.map(visit);
   while (marked.length > 0 && marked.at(-1) === undefined) marked.pop();
-  if (isSuspect) checkJson({ args: marked }, () => `Cannot enqueue ${callName}`);
+  if (isSuspect) encodeJson({ args: marked }, () => `Cannot enqueue ${callName}`);
   return marked;
 }
 

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { toError } from "../base/thrown.js";
 import { currentScope } from "../logging/scope.js";
-import { checkJson } from "../wire/encode.js";
+import { encodeJson } from "../wire/encode.js";
 import type { Jid } from "../wire/values.js";
 import { BATCH_CHARACTERS, BATCH_SIZE } from "./batcher.js";
 import type { Client } from "./client.js";
@@ -84,7 +84,7 @@ function checkChunk(name: string, rows: Rows, start: number): Chunk {
   for (let size = 0; end < last && size < BATCH_CHARACTERS; end++) {
     const row = rows[end];
     if (!Array.isArray(row)) throw new TypeError(`${subject()}: each row is an array of arguments, as in [[1], [2]]`);
-    size += checkJson({ args: argumentsOf(row) }, subject);
+    size += encodeJson({ args: argumentsOf(row) }, subject).length;
   }
   return [start, end];
 }

@@ -1,40 +1,46 @@
 import { newJid } from "./jid.js";
 import { endOfString } from "./scan.js";
 
-/** 2^53 has 16 digits, so no shorter integer can be rounded. */
-const LONG_INTEGER = /[:,[\s](-?[1-9]\d{15,})(?=\s*[,\]}])/g;
+/** 2^53 has 16 digits, so no shorter integer can be rounded. Spelled out, they let the search skip ahead. */
+const LONG_DIGITS = new RegExp(`${"\\d".repeat(16)}+`, "g");
+const BEFORE_A_VALUE = ":,[ \t\r\n";
+const END_OF_A_VALUE = /\s*(?:[,\]}]|$)/y;
 
 /** Stands before a long integer's digits while they pass through JSON.parse as a string. No payload can guess it. */
 const MARK = `~${newJid()}`;
 
 /** Like JSON.parse, but an integer that is beyond 2^53 becomes an exact bigint. */
 export function decodeJson(text: string): unknown {
+  try {
+    return decode(text, false);
+  } catch {
+    // A mark inside a string always breaks the syntax, so only such a text pays for finding where the strings are.
+    return decode(text, true);
+  }
+}
+
+function decode(text: string, skipsStrings: boolean): unknown {
   let marked = "";
   let copied = 0;
   let outsideStrings = 0;
-  let count = 0;
 
-  LONG_INTEGER.lastIndex = 0;
-  for (let match; (match = LONG_INTEGER.exec(text));) {
-    const digits = match[1]!;
-    const start = match.index + 1;
-    outsideStrings = skipStrings(text, outsideStrings, start);
-    if (outsideStrings > start || Number.isSafeInteger(Number(digits))) continue;
-    marked += `${text.slice(copied, start)}"${MARK}${digits}"`;
-    copied = start + digits.length;
-    count++;
+  LONG_DIGITS.lastIndex = 0;
+  for (let match; (match = LONG_DIGITS.exec(text));) {
+    const start = text[match.index - 1] === "-" ? match.index - 1 : match.index;
+    const end = LONG_DIGITS.lastIndex;
+    if (skipsStrings) outsideStrings = skipStrings(text, outsideStrings, start);
+    if (outsideStrings > start || !isLongInteger(match[0], text, start, end)) continue;
+    marked += `${text.slice(copied, start)}"${MARK}${text.slice(start, end)}"`;
+    copied = end;
   }
-  if (count === 0) return parseUnmarked(text);
-
-  const value: unknown = JSON.parse(marked + text.slice(copied));
-  restore(value as Record<string, unknown>, count);
-  return value;
+  return copied === 0 ? JSON.parse(text) : restore(JSON.parse(marked + text.slice(copied)));
 }
 
-/** The pattern finds only the integers inside an array or object, and the whole text may be one. */
-function parseUnmarked(text: string): unknown {
-  const value: unknown = JSON.parse(text);
-  return typeof value === "number" && !Number.isSafeInteger(value) && !/[.e]/i.test(text) ? BigInt(text) : value;
+/** Digits can also be a part of a float, or of something that is not JSON. */
+function isLongInteger(digits: string, text: string, start: number, end: number): boolean {
+  END_OF_A_VALUE.lastIndex = end;
+  if (!BEFORE_A_VALUE.includes(text[start - 1] ?? " ") || !END_OF_A_VALUE.test(text) || digits[0] === "0") return false;
+  return digits.length > 16 || !Number.isSafeInteger(Number(digits));
 }
 
 /** Steps over the strings that open between `from` and `to`. The answer is past `to` when `to` is inside one. */
@@ -44,18 +50,19 @@ function skipStrings(text: string, from: number, to: number): number {
   return position;
 }
 
-/** Turns marked strings into bigints until none is left to find, and says how many are. */
-function restore(holder: Record<string, unknown>, count: number): number {
-  let left = count;
-  for (const key of Array.isArray(holder) ? holder.keys() : Object.keys(holder)) {
-    const value = holder[key];
-    if (typeof value === "object" && value !== null) {
-      left = restore(value as Record<string, unknown>, left);
-    } else if (typeof value === "string" && value.startsWith(MARK)) {
-      holder[key] = BigInt(value.slice(MARK.length));
-      left--;
+/** Turns marked strings into bigints, in place. */
+function restore(value: unknown): unknown {
+  if (typeof value === "string")
+    return value[0] === "~" && value.startsWith(MARK) ? BigInt(value.slice(MARK.length)) : value;
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++) value[index] = restore(value[index]);
+  } else if (typeof value === "object" && value !== null) {
+    const holder = value as Record<string, unknown>;
+    for (const key in holder) {
+      const member = holder[key];
+      const restored = restore(member);
+      if (restored !== member) holder[key] = restored;
     }
-    if (left === 0) break;
   }
-  return left;
+  return value;
 }

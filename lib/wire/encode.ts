@@ -5,8 +5,9 @@ import { floatToken } from "./values.js";
 export const MAX_DEPTH = 100;
 export const MAX_PAYLOAD_BYTES = 16 * 1024 * 1024;
 
-/** The longest number, such as -0.0000012345678901234567, and its comma. An escaped character takes less. */
-const MOST_BYTES_PER_VALUE = 26;
+/** Text without these needs no escapes and no look at its surrogates, and most text is so. */
+// oxlint-disable-next-line no-control-regex
+const SPECIAL = /["\\\x00-\x1f\ud800-\udfff]/;
 
 /** A value that JSON or Ruby would damage. */
 export class UnsendableError extends TypeError {
@@ -17,30 +18,16 @@ export class UnsendableError extends TypeError {
  * JSON that Ruby and Node read back as it was given. Anything else is refused with its path.
  * `subject` starts the message, as in "Cannot enqueue HardJob".
  */
-export function encodeJson(value: unknown, subject: string): string {
-  const survey = new Survey();
+export function encodeJson(value: unknown, subject: string | (() => string)): string {
   try {
-    survey.visit(value, 1);
-    const text = survey.needsOwnTokens ? write(value) : JSON.stringify(value);
+    const text = write(value, 1, MAX_PAYLOAD_BYTES);
     // A character takes at most three bytes, so most texts need no counting.
     if (text.length * 3 > MAX_PAYLOAD_BYTES && Buffer.byteLength(text) > MAX_PAYLOAD_BYTES) throw tooLarge();
     return text;
   } catch (refusal) {
     if (!(refusal instanceof Refusal)) throw refusal;
-    throw new UnsendableError(`${subject}: ${refusal.describe()}`);
+    throw new UnsendableError(`${typeof subject === "string" ? subject : subject()}: ${refusal.describe()}`);
   }
-}
-
-/** Refuses what `encodeJson` would, mostly without writing any text, and gives a lower bound on the size. */
-export function checkJson(value: unknown, subject: () => string): number {
-  const survey = new Survey();
-  try {
-    survey.visit(value, 1);
-    if (survey.bytes * MOST_BYTES_PER_VALUE < MAX_PAYLOAD_BYTES) return survey.bytes;
-  } catch {
-    // The encoder meets the same fault, and puts it into words.
-  }
-  return encodeJson(value, subject()).length;
 }
 
 /** A copy of the arrays and plain objects in a value, as deep as they can be sent. Anything else is shared. */
@@ -63,71 +50,69 @@ function tooLarge(): Refusal {
   return new Refusal(`is larger than the limit of ${limit}. Store the data elsewhere and pass its id.`, "size");
 }
 
-class Survey {
-  /** Whether there is a bigint, a float() or a hidden `toJSON`, any of which JSON.stringify would get wrong. */
-  needsOwnTokens = false;
-  /** A lower bound on the size, which ends the walk of a huge or endlessly shared structure. */
-  bytes = 0;
-
-  visit(value: unknown, depth: number): void {
-    if (++this.bytes > MAX_PAYLOAD_BYTES) throw tooLarge();
-    switch (typeof value) {
-      case "string":
-        return this.#visitText(value);
-      case "number":
-        return checkNumber(value);
-      case "boolean":
-        return;
-      case "bigint":
-        this.needsOwnTokens = true;
-        this.bytes += value.toString().length - 1;
-        return;
-      case "object":
-        return value === null ? undefined : this.#visitObject(value, depth);
-      case "undefined":
-        throw new Refusal("is undefined, which JSON would turn into null. Pass null, or leave it off the end.");
-      default:
-        throw new Refusal(`is a ${typeof value}, which JSON cannot hold. Pass plain data, such as a name or an id.`);
-    }
+/**
+ * Checks and writes in one walk, which is quicker than a check and then JSON.stringify, and can write a bigint.
+ * `room` is how many characters are left, which ends the walk of a huge or endlessly shared structure.
+ */
+function write(value: unknown, depth: number, room: number): string {
+  if (room < 0) throw tooLarge();
+  switch (typeof value) {
+    case "string":
+      if (value.length > room) throw tooLarge();
+      return writeText(value);
+    case "number":
+      checkNumber(value);
+      return `${value}`;
+    case "boolean":
+    case "bigint":
+      return `${value}`;
+    case "object":
+      return value === null ? "null" : writeObject(value, depth, room);
+    case "undefined":
+      throw new Refusal("is undefined, which JSON would turn into null. Pass null, or leave it off the end.");
+    default:
+      throw new Refusal(`is a ${typeof value}, which JSON cannot hold. Pass plain data, such as a name or an id.`);
   }
+}
 
-  #visitText(text: string): void {
-    this.bytes += text.length + 1;
-    if (text.isWellFormed()) return;
+function writeText(text: string): string {
+  if (!SPECIAL.test(text)) return `"${text}"`;
+  if (text.isWellFormed()) return JSON.stringify(text);
+  throw new Refusal(
+    "holds half a surrogate pair, which Ruby cannot read. Cut text between characters, or call toWellFormed().",
+  );
+}
+
+function writeObject(holder: object, depth: number, room: number): string {
+  const isArray = Array.isArray(holder);
+  if (!isArray && !isPlain(holder)) {
+    const token = floatToken(holder);
+    if (token === undefined) throw new Refusal(adviceFor(holder));
+    return token;
+  }
+  if (depth > MAX_DEPTH) {
     throw new Refusal(
-      "holds half a surrogate pair, which Ruby cannot read. Cut text between characters, or call toWellFormed().",
+      `is nested past the ${MAX_DEPTH} levels that Ruby reads, of which the job takes two. Flatten it.`,
+      "depth",
     );
   }
-
-  #visitObject(holder: object, depth: number): void {
-    const isArray = Array.isArray(holder);
-    if (!isArray && !isPlain(holder)) {
-      if (floatToken(holder) === undefined) throw new Refusal(adviceFor(holder));
-      this.needsOwnTokens = true;
-      return;
+  let key: string | number = 0;
+  let text = "";
+  try {
+    if (isArray) {
+      for (; key < holder.length; key++)
+        text += (key === 0 ? "" : ",") + write(holder[key], depth + 1, room - text.length);
+      return `[${text}]`;
     }
-    if (depth > MAX_DEPTH) {
-      throw new Refusal(
-        `is nested past the ${MAX_DEPTH} levels that Ruby reads, of which the job takes two. Flatten it.`,
-        "depth",
-      );
+    for (key of Object.keys(holder)) {
+      const member = (holder as Record<string, unknown>)[key];
+      if (member === undefined) continue;
+      text += `${text === "" ? "" : ","}${writeText(key)}:${write(member, depth + 1, room - text.length)}`;
     }
-    if ("toJSON" in holder) this.needsOwnTokens = true;
-    let key: string | number = 0;
-    try {
-      if (isArray) {
-        for (; key < holder.length; key++) this.visit(holder[key], depth + 1);
-        return;
-      }
-      for (key of Object.keys(holder)) {
-        this.#visitText(key);
-        const member = (holder as Record<string, unknown>)[key];
-        if (member !== undefined) this.visit(member, depth + 1);
-      }
-    } catch (refusal) {
-      if (refusal instanceof Refusal) refusal.steps.push({ holder, key });
-      throw refusal;
-    }
+    return `{${text}}`;
+  } catch (refusal) {
+    if (refusal instanceof Refusal) refusal.steps.push({ holder, key });
+    throw refusal;
   }
 }
 
@@ -164,14 +149,4 @@ function adviceFor(instance: object): string {
   const name = instance.constructor?.name || "class instance";
   const advice = Object.hasOwn(ADVICE, name) ? ADVICE[name] : "Pass its id, or a plain object of its fields.";
   return `is ${/^[AEIO]/.test(name) ? "an" : "a"} ${name}, which would not arrive as one. ${advice}`;
-}
-
-function write(value: unknown): string {
-  if (typeof value === "bigint") return value.toString();
-  if (typeof value !== "object" || value === null) return JSON.stringify(value);
-  if (Array.isArray(value)) return `[${Array.from(value, write).join(",")}]`;
-  const members = Object.entries(value).filter(([, member]) => member !== undefined);
-  return (
-    floatToken(value) ?? `{${members.map(([key, member]) => `${JSON.stringify(key)}:${write(member)}`).join(",")}}`
-  );
 }

@@ -63,7 +63,7 @@ let latest = { now: 0, unit: "seconds", scheduled: "", queued: "" };
 
 /** The text of a new job. A scheduled one gets its `enqueued_at` when it is promoted. */
 export function encodePayload(job: Payload, now: number, unit: TimeUnit, isScheduled: boolean): string {
-  const text = encodeJson(job, `Cannot enqueue ${wrappedName(job) ?? job.class}`);
+  const text = encodeJson(job, () => `Cannot enqueue ${wrappedName(job) ?? job.class}`);
   if (job.created_at !== undefined || job.enqueued_at !== undefined || job.at !== undefined) {
     return editFields(text, {
       at: undefined,

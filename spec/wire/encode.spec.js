@@ -3,7 +3,7 @@ import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { float } from "ts-sidekiq";
 import { decodeJson } from "#lib/wire/decode.js";
-import { checkJson, copyPlain, encodeJson, MAX_PAYLOAD_BYTES } from "#lib/wire/encode.js";
+import { copyPlain, encodeJson, MAX_PAYLOAD_BYTES } from "#lib/wire/encode.js";
 import { RUNS, sendable, space, text, token } from "./arbitraries.js";
 
 const encode = (value) => encodeJson(value, "Subject");
@@ -45,7 +45,7 @@ describe("the encoder", () => {
     assert.equal(encode("x".repeat(MAX_PAYLOAD_BYTES - 2)).length, MAX_PAYLOAD_BYTES);
     for (const value of ["x".repeat(MAX_PAYLOAD_BYTES - 1), "€".repeat(6e6), "\0".repeat(3e6)]) {
       assert.throws(() => encode(value), /larger than the limit of 16 MiB/);
-      assert.throws(() => checkJson(value, () => "Subject"), /^UnsendableError: Subject: .* 16 MiB/);
+      assert.throws(() => encodeJson(value, () => "Subject"), /^UnsendableError: Subject: .* 16 MiB/);
     }
   });
 
@@ -53,13 +53,6 @@ describe("the encoder", () => {
     let shared = ["x".repeat(100)];
     for (let level = 0; level < 60; level++) shared = [shared, shared];
     assert.throws(() => encode(copyPlain(shared)), /larger than the limit/);
-  });
-
-  it("checks without encoding, and never overstates the size", () => {
-    fc.assert(
-      fc.property(sendable, (value) => checkJson(value, assert.fail) <= encode(value).length),
-      RUNS,
-    );
   });
 
   it("copies plain data, and shares the rest", () => {
