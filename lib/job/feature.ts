@@ -96,6 +96,8 @@ export interface Worker extends Host {
   fetchThrough(source: Effect | undefined): void;
   /** From now on, takes from this queue only what a picker chooses. `undefined` goes back to taking all of it. */
   pickFrom(queue: string, picker: Picker | undefined): void;
+  /** From now on, shows what it fetches to a screen (see `Demand`), or to none. */
+  screenWith(screen: Effect | undefined): void;
   /** Fetches nothing from a queue for a while. */
   restQueue(queue: string, milliseconds: number): void;
   /**

@@ -44,10 +44,14 @@ export function merge(effects: readonly Effect[]): Effect[] {
  * `parameters` names the arguments in Lua, where they are strings. The body also sees `now_ms()`, and `job`: a table
  * of `queue` and `payload`, with `jid` and `at` (due time in seconds, or '') in a push. One job's effects share it.
  */
-export function defineEffect<A extends readonly Arg[]>(parameters: string, body: string): (...args: A) => Effect {
+export function defineEffect<A extends readonly Arg[]>(
+  parameters: string,
+  body: string,
+  shares?: number,
+): (...args: A) => Effect {
   const lua = `function(${parameters === "" ? "job" : `job, ${parameters}`})\n${body}\nend`;
   const routine = { id: sha1(lua).slice(0, 8), lua };
-  return (...args) => ({ routine, args });
+  return (...args) => ({ routine, args, shares });
 }
 
 /** What a carrier's own Lua is written with. */

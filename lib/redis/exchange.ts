@@ -15,6 +15,8 @@ export interface Claim {
   readonly crashes: number;
   /** Whether a source gave it from a feature's own place, and not from the queue. Unknown if a reply was lost. */
   readonly isReleased?: boolean;
+  /** See `Demand.screen`. */
+  readonly hasPassedScreen?: boolean;
 }
 
 /** How a claim ends. Nothing of it is applied unless the worker still holds the claim. */
@@ -39,6 +41,8 @@ export interface Demand {
   readonly source?: Effect;
   /** By queue: what chooses among its jobs, in place of RPOP. Its order has `queue`, `most`, `payloads` and `next_in`. */
   readonly pickers?: ReadonlyMap<string, { readonly effect: Effect }>;
+  /** Sees what was fetched, which can save a feature a round trip. For each of `job.payloads` it may set `job.passed` to 1. */
+  readonly screen?: Effect;
 }
 
 export interface Exchange {
@@ -158,14 +162,21 @@ const EXCHANGE = new Carrier(
   `local in_flight, turn, next_turn, day = take(), take(), take(), take()
   if redis.call('HGET', in_flight, 'turn') ~= turn then return false end
   ${SETTLE}
+  local screen = take_effects()[1]
   ${FETCH}
+
+  local screened = { payloads = {}, passed = {} }
+  if screen and size > 2 then
+    for index = 2, size / 2 do screened.payloads[index - 1], screened.passed[index - 1] = fields[2 * index], 0 end
+    apply(screen, screened)
+  end
 
   local crashes = {}
   if size > 2 and redis.call('EXISTS', '${fleet.crashes}') == 1 then
     for index = 4, size, 2 do crashes[#crashes + 1] = redis.sha1hex(fields[index]) end
     crashes = redis.call('HMGET', '${fleet.crashes}', unpack(crashes))
   end
-  return { batches, paused, crashes, next_in }`,
+  return { batches, paused, crashes, next_in, screened.passed }`,
 );
 
 /** Lua's `unpack` fails at 8,000 values, and Redis serves nobody else while a script runs. */
@@ -176,6 +187,7 @@ type Reply = [
   paused: Buffer[],
   crashes: (Buffer | null)[],
   nextIn: number | null,
+  passed: (0 | 1)[],
 ];
 
 /**
@@ -186,7 +198,7 @@ export async function exchange(connection: Connection, request: Exchange): Promi
   const reply = await EXCHANGE.run<Reply | null>(connection, argumentsOf(request), { bytes: true });
   if (reply === null) return undefined;
 
-  const [batches, paused, crashes, nextIn] = reply;
+  const [batches, paused, crashes, nextIn, passed] = reply;
   const claims: Claim[] = [];
   for (const [name, payloads, released] of batches) {
     const firstQueued = claims.length + released;
@@ -200,6 +212,7 @@ export async function exchange(connection: Connection, request: Exchange): Promi
         bytes,
         crashes: crashes.length === 0 ? 0 : Number(crashes[claims.length]?.toString() ?? 0),
         isReleased: claims.length < firstQueued,
+        hasPassedScreen: passed.length > 0 && passed[claims.length] === 1,
       });
     }
   }
@@ -230,6 +243,7 @@ function argumentsOf({ identity, turn, nextTurn, settlements, firstSlot, demand 
       .add(claim.slot, tally)
       .addEffects(move && [move])
       .addEffects(effects);
+  args.addEffects(demand.screen && [demand.screen]);
   args.add(String(firstSlot), String(demand.count)).addEffects(demand.source && [demand.source]);
   args.add(String(demand.pickers?.size ?? 0));
   for (const [queue, { effect }] of demand.pickers ?? []) args.add(queue).addEffects([effect]);

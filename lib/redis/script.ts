@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 
 export interface Script {
   readonly source: string;
@@ -25,12 +25,13 @@ export function script(access: Access, lua: string): Script {
 }
 
 export function sha1(text: string | Buffer): string {
-  return createHash("sha1").update(text).digest("hex");
+  return hash("sha1", text);
 }
 
-/** Lua that defines `now_ms()`: Redis's clock, the one that all hosts share. */
+/** Lua that defines `now_ms()`: Redis's clock, the one that all hosts share. It is read once for each script. */
 export const NOW_MS = `
+local clock
 local function now_ms()
-  local time = redis.call('TIME')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
+  clock = clock or redis.call('TIME')
+  return clock[1] * 1000 + math.floor(clock[2] / 1000)
 end`;

@@ -4,16 +4,16 @@ import { PUT_BACK, type Outcome } from "../job/outcome.js";
 import type { Run } from "../job/run.js";
 import type { Effect } from "../redis/effects.js";
 import { cancelRuns, readLastCancelled } from "../redis/results/cancel.js";
-import { advanceAdopted, finishAdopted, startAdopted } from "../redis/results/on-demand.js";
+import { advanceAdopted, finishAdopted } from "../redis/results/on-demand.js";
 import {
   advanceRecord,
   finishRecord,
   readRuns,
   recordProgress,
   rescheduleRecord,
-  startRuns,
   writeProgress,
 } from "../redis/results/record.js";
+import { startAsFetched, startRuns } from "../redis/results/start.js";
 import type { Jid } from "../wire/values.js";
 import { conclusionOf } from "./conclusion.js";
 import { crowdOf, type Crowd } from "./crowd.js";
@@ -24,6 +24,9 @@ import { progressSinks } from "./progress.js";
 
 /** How soon a running job hears that it was cancelled. */
 const CHECK_MS = 200;
+
+/** For this many checks after a dispatched job, the worker has Redis start such jobs as it fetches them. */
+const SCREENING_CHECKS = 300;
 
 /** How long a queue rests when its next job would only join those that wait. */
 const CROWDED_MS = 20;
@@ -57,15 +60,15 @@ export const results: Feature = {
 /** Looks after the dispatched jobs in one worker: their start, their progress and their cancellation. */
 class Steward implements Plugin {
   readonly #crowd: Crowd;
-  readonly #start: (jid: Jid) => Promise<boolean>;
-  readonly #startAdopted: (jid: Jid) => Promise<boolean>;
+  readonly #start: (run: [jid: Jid, isOnDemand: boolean]) => Promise<boolean>;
   readonly #running = new Set<Run>();
+  /** The last cancellation that all the running jobs have been held against. */
   #lastCancelled: string | null | undefined;
+  #checksSinceLastJob = Infinity;
 
   constructor(private readonly worker: Worker) {
     this.#crowd = crowdOf(worker);
-    this.#start = gather((jids) => startRuns(worker.client.connection, jids));
-    this.#startAdopted = gather((jids) => startAdopted(worker.client.connection, jids));
+    this.#start = gather((runs) => startRuns(worker.client.connection, runs));
     progressSinks.set(worker, (run, progress) => void unwritten.set(run, progress));
     worker.every("checking on dispatched jobs", CHECK_MS, () => this.#check());
   }
@@ -75,23 +78,30 @@ class Steward implements Plugin {
       this.worker.restQueue(run.queue, CROWDED_MS);
       return PUT_BACK;
     }
-    return resultTtlOf(run.payload, run) === undefined ? undefined : this.#admitRecorded(run);
+    const ttl = resultTtlOf(run.payload, run);
+    if (ttl === undefined) return undefined;
+
+    this.#running.add(run);
+    if (this.#checksSinceLastJob >= SCREENING_CHECKS) this.worker.screenWith(startAsFetched);
+    this.#checksSinceLastJob = 0;
+    if (!run.claim?.hasPassedScreen) return this.#ask(run, ttl === ON_DEMAND);
+    // It may have been cancelled since it was fetched.
+    return (this.#lastCancelled = undefined);
   }
 
   ended(run: Run): void {
     if (this.#running.size > 0) this.#running.delete(run);
   }
 
-  async #admitRecorded(run: Run): Promise<Outcome | undefined> {
-    this.#running.add(run);
-    const start = resultTtlOf(run.payload, run) === ON_DEMAND ? this.#startAdopted : this.#start;
-    if (await start(run.jid)) return undefined;
+  async #ask(run: Run, isOnDemand: boolean): Promise<Outcome | undefined> {
+    if (await this.#start([run.jid, isOnDemand])) return undefined;
     // Whoever cancelled a workflow may have died before they had reached all its children.
     if (run.definition?.isAlwaysRecorded) await cancelRuns(this.worker.client.connection, [run.jid], CANCELLED);
     return cancellation(run);
   }
 
   async #check(): Promise<void> {
+    if (++this.#checksSinceLastJob === SCREENING_CHECKS) this.worker.screenWith(undefined);
     if (this.#running.size > 0) await Promise.all([this.#writeProgress(), this.#abortCancelled()]);
   }
 
@@ -112,16 +122,19 @@ class Steward implements Plugin {
     const lastCancelled = await readLastCancelled(connection);
     if (lastCancelled === null || lastCancelled === this.#lastCancelled) return;
     const runs = [...this.#running];
+    this.#lastCancelled = lastCancelled;
     const records = await readRuns(
       connection,
       runs.map(({ jid }) => jid),
-    );
+    ).catch((error: unknown) => {
+      this.#lastCancelled = undefined;
+      throw error;
+    });
     for (const run of runs.filter((_, index) => records[index]?.state === "cancelled")) {
       const outcome = cancellation(run);
       run.end(outcome);
       run.abort(outcome.error);
     }
-    this.#lastCancelled = lastCancelled;
   }
 }
 

@@ -78,6 +78,10 @@ export class Engine implements Worker {
     this.fetcher.supply.fetchThrough(source);
   }
 
+  screenWith(screen: Effect | undefined): void {
+    this.fetcher.supply.screen = screen;
+  }
+
   restQueue(queue: string, milliseconds: number): void {
     this.fetcher.supply.rest(queue, milliseconds);
   }

@@ -13,6 +13,7 @@ const SLOWEST_PACE_MS = 250;
 export class Supply {
   /** The last fetch fell short, and nothing has happened since to say that another would not. */
   isDry = false;
+  screen: Effect | undefined;
 
   readonly #watcher: Watcher;
   readonly #resting = new Map<string, NodeJS.Timeout>();
@@ -52,7 +53,7 @@ export class Supply {
 
   demand(count: number): Demand {
     const open = this.#resting.size === 0 ? this.queues : this.queues.filter(({ name }) => !this.#resting.has(name));
-    return { ...shareOut(open, count), source: this.#source, pickers: this.#pickers };
+    return { ...shareOut(open, count), source: this.#source, pickers: this.#pickers, screen: this.screen };
   }
 
   /** After a fetch. If it fell short, arranges to hear when there is more. */

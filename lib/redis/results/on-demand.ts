@@ -4,10 +4,8 @@
  */
 
 import type { Jid } from "../../wire/values.js";
-import type { Connection } from "../connection.js";
 import { defineEffect } from "../effects.js";
 import type { Arg } from "../link.js";
-import { script } from "../script.js";
 import { results } from "./keys.js";
 import { ADVANCE, FINISH, OPEN } from "./lua.js";
 import type { State } from "./record.js";
@@ -32,19 +30,3 @@ export const finishAdopted = defineEffect<[jid: Jid, state: State, ending: Arg]>
   "jid, state, ending",
   `${READ_TTL} if not ttl then return end ${FINISH} finish(jid, state, ending, ttl)`,
 );
-
-const START = script(
-  "moves",
-  `${ADVANCE}
-  local answers = {}
-  for index, jid in ipairs(ARGV) do
-    ${READ_TTL}
-    answers[index] = (not ttl or advance(jid, 'running', '')) and 1 or 0
-  end
-  return answers`,
-);
-
-/** Says of each job whether it may start. */
-export async function startAdopted(connection: Connection, jids: readonly Jid[]): Promise<boolean[]> {
-  return (await connection.run<number[]>(START, jids)).map(Boolean);
-}

@@ -31,8 +31,11 @@ export const advanceRecord = defineEffect<[jid: Jid, state: State, due: string]>
 );
 
 export const finishRecord = defineEffect<[jid: Jid, state: State, ending: Arg, ttlSeconds: string]>(
-  "jid, state, ending, ttl",
-  `${FINISH} finish(jid, state, ending, ttl)`,
+  "...",
+  `${FINISH}
+  local list = { ... }
+  for index = 1, #list, 4 do attempt(finish, unpack(list, index, index + 3)) end`,
+  0,
 );
 
 const REPORT = `
@@ -51,19 +54,6 @@ const REPORT_ALL = script("moves", `${REPORT} for index = 1, #ARGV, 2 do report(
 /** Takes a jid, then its progress, for each job. */
 export async function writeProgress(connection: Connection, reports: readonly string[]): Promise<void> {
   await connection.run(REPORT_ALL, reports);
-}
-
-const START = script(
-  "moves",
-  `${ADVANCE}
-  local answers = {}
-  for index, jid in ipairs(ARGV) do answers[index] = advance(jid, 'running', '') and 1 or 0 end
-  return answers`,
-);
-
-/** Marks the jobs as running, and says of each whether it may start. */
-export async function startRuns(connection: Connection, jids: readonly Jid[]): Promise<boolean[]> {
-  return (await connection.run<number[]>(START, jids)).map(Boolean);
 }
 
 const WATCH_ALL = script(
