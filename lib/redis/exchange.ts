@@ -1,3 +1,4 @@
+import { DAY_MS } from "../base/duration.js";
 import type { Connection } from "./connection.js";
 import { Arguments, Carrier, merge, type Effect } from "./effects.js";
 import { fleet, sidekiq } from "./keys.js";
@@ -233,7 +234,7 @@ function argumentsOf({ identity, turn, nextTurn, settlements, firstSlot, demand 
     }
   }
 
-  const args = new Arguments().add(fleet.inFlight(identity), turn, nextTurn, new Date().toISOString().slice(0, 10));
+  const args = new Arguments().add(fleet.inFlight(identity), turn, nextTurn, today());
   args
     .add(String(finished.length), ...finished)
     .addEffects(merge(shared))
@@ -249,4 +250,13 @@ function argumentsOf({ identity, turn, nextTurn, settlements, firstSlot, demand 
   for (const [queue, { effect }] of demand.pickers ?? []) args.add(queue).addEffects([effect]);
   for (const { name, share } of demand.queues) args.add(name, String(share));
   return args;
+}
+
+let day = { number: 0, name: "" };
+
+/** In UTC, as YYYY-MM-DD. Formatting a date takes a tenth of the time of a small exchange. */
+function today(): string {
+  const number = Math.floor(Date.now() / DAY_MS);
+  if (day.number !== number) day = { number, name: new Date(number * DAY_MS).toISOString().slice(0, 10) };
+  return day.name;
 }

@@ -1,5 +1,6 @@
 import { Latch } from "../base/latch.js";
 import { withoutScope } from "../logging/scope.js";
+import type { Connection } from "../redis/connection.js";
 import { MOST_PER_EXCHANGE, type Demand } from "../redis/exchange.js";
 import type { Joiner } from "../redis/membership.js";
 import type { Settings } from "../redis/settings.js";
@@ -99,6 +100,7 @@ export class Fetcher {
           faults = 0;
         } else {
           this.state = "waiting";
+          if (demand.count > 0 && manager.isIdle) this.supply.lieInWait(this.#fetchOnArrival);
           await this.#latch.wait();
         }
       } catch (thrown) {
@@ -109,6 +111,16 @@ export class Fetcher {
       }
     }
   }
+
+  /**
+   * Saves an idle worker the round trip between hearing of a job and fetching it. It takes one job only, and only when
+   * no handler runs that could block the event loop and keep it waiting.
+   */
+  readonly #fetchOnArrival = async (connection: Connection, demand: Demand): Promise<void> => {
+    const { ledger, manager } = this.#parts;
+    const claims = await ledger.fetchUnlessOvertaken(connection, demand).catch(() => this.doubt());
+    if (claims?.length) manager.slots.add(claims);
+  };
 
   async #exchange(demand: Demand): Promise<void> {
     const { ledger, manager } = this.#parts;

@@ -70,6 +70,27 @@ export class Ledger {
     return fetched;
   }
 
+  /**
+   * A fetch that may wait long in Redis, and holds up no exchange meanwhile. They ask for the same turn, so only the
+   * first of them runs. If that was this one, the other fails, and the join after it finds what this one fetched.
+   */
+  async fetchUnlessOvertaken(connection: Connection, demand: Demand): Promise<Claim[]> {
+    const [turns, firstSlot] = [this.#turns, this.nextSlot];
+    this.nextSlot += demand.count;
+    const [turn, nextTurn] = [this.#turn, this.#turnAt(turns + 1)];
+    const fetched = await exchange(connection, {
+      identity: this.owner,
+      turn,
+      nextTurn,
+      settlements: [],
+      firstSlot,
+      demand,
+    });
+    if (!fetched || turns !== this.#turns) return [];
+    this.#confirmedTurn = ++this.#turns;
+    return fetched.claims;
+  }
+
   /** Joins the fleet, as at boot and after any fault. `inMemory` gives the claims that have no outcome yet. */
   async join(member: Joiner, inMemory: () => Iterable<Claim>): Promise<Reconciled> {
     const turns = { count: ++this.#turns, confirmed: this.#confirmedTurn };
@@ -122,7 +143,11 @@ export class Ledger {
   }
 
   get #turn(): string {
-    return turnName(this.holder, this.#joined?.tenure ?? "0", this.#turns);
+    return this.#turnAt(this.#turns);
+  }
+
+  #turnAt(count: number): string {
+    return turnName(this.holder, this.#joined?.tenure ?? "0", count);
   }
 
   #newTurn(): string {

@@ -61,6 +61,10 @@ export class Manager implements Stage<Claim> {
     );
   }
 
+  get isIdle(): boolean {
+    return this.running.size === 0 && this.slots.busy === 0;
+  }
+
   /** How many handlers still take up a slot although their run has ended, as after a timeout. */
   get overdue(): number {
     return Math.max(0, this.slots.busy - [...this.running].filter((run) => this.holdsSlot(run)).length);

@@ -1,5 +1,6 @@
 import type { Picker } from "../job/feature.js";
 import { withoutScope } from "../logging/scope.js";
+import type { Connection } from "../redis/connection.js";
 import type { Effect } from "../redis/effects.js";
 import type { Demand, Fetched } from "../redis/exchange.js";
 import type { Settings } from "../redis/settings.js";
@@ -19,6 +20,8 @@ export class Supply {
   readonly #resting = new Map<string, NodeJS.Timeout>();
   readonly #pickers = new Map<string, Picker & { paceMs: number }>();
   #source: Effect | undefined;
+  /** The queue that gave the last job. */
+  #likeliest: string;
 
   constructor(
     settings: Settings,
@@ -27,6 +30,7 @@ export class Supply {
     private readonly stirred: () => void,
   ) {
     const names = queues.map(({ name }) => name);
+    this.#likeliest = names[0]!;
     this.#watcher = new Watcher(settings, names, () => this.#stir());
   }
 
@@ -51,13 +55,15 @@ export class Supply {
     this.#resting.set(queue, timer);
   }
 
-  demand(count: number): Demand {
+  demand(wanted: number): Demand {
     const open = this.#resting.size === 0 ? this.queues : this.queues.filter(({ name }) => !this.#resting.has(name));
-    return { ...shareOut(open, count), source: this.#source, pickers: this.#pickers, screen: this.screen };
+    const { count, queues } = shareOut(open, wanted);
+    return { count, queues, source: this.#source, pickers: this.#pickers, screen: this.screen };
   }
 
   /** After a fetch. If it fell short, arranges to hear when there is more. */
   answered(demand: Demand, { claims, paused, nextIn }: Fetched): void {
+    this.#likeliest = claims[0]?.queue ?? this.#likeliest;
     // Others' jobs wake us too, so each look at a shared queue that finds nothing of ours puts off the next.
     for (const [name, picker] of this.#pickers)
       picker.paceMs = claims.some(({ queue }) => queue === name) ? 0 : Math.min(2 * picker.paceMs + 1, SLOWEST_PACE_MS);
@@ -68,6 +74,12 @@ export class Supply {
       if (paused.includes(name)) this.#watcher.pollIn(PAUSE_POLL_MS);
       else if (!this.#resting.has(name)) this.#watch(name);
     }
+  }
+
+  /** Leaves a fetch in Redis for when the next job comes. A feature's source or picker may be out of date by then. */
+  lieInWait(fetch: (connection: Connection, demand: Demand) => Promise<void>): void {
+    if (this.#source || this.#pickers.size > 0) return;
+    this.#watcher.behind(this.#likeliest, (connection) => fetch(connection, this.demand(1)));
   }
 
   /** Closes the blocking connections. The slots' hold is what stops the fetching. */

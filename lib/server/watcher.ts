@@ -9,7 +9,8 @@ const POLL_MS = 100;
 /** Tells an idle worker when one of its queues may have a job. */
 export class Watcher {
   readonly #connections = new Map<string, Connection>();
-  readonly #watching = new Set<string>();
+  /** The queues that are being watched, each with the call that waits behind the watch, if there is one. */
+  readonly #watching = new Map<string, Promise<void> | undefined>();
   #poll: NodeJS.Timeout | undefined;
   #pollAt = 0;
   #isClosed = false;
@@ -36,11 +37,21 @@ export class Watcher {
       if (earlyMs > 0) this.pollIn(earlyMs);
       else this.stirred();
     };
-    this.#watching.add(queue);
+    this.#watching.set(queue, undefined);
     untilQueued(connection, queue)
-      .finally(() => this.#watching.delete(queue))
+      .finally(() => {
+        const behind = this.#watching.get(queue);
+        this.#watching.delete(queue);
+        return behind;
+      })
       // Redis refuses this command when it is full, which is just when the queues need draining.
       .then(tell, () => this.pollIn(POLL_MS));
+  }
+
+  /** Makes a call that Redis takes up the moment that the watch on this queue ends. It must not reject. */
+  behind(queue: string, call: (connection: Connection) => Promise<void>): void {
+    if (this.#isClosed || !this.#watching.has(queue) || this.#watching.get(queue)) return;
+    this.#watching.set(queue, call(this.#connections.get(queue)!));
   }
 
   pollIn(milliseconds: number): void {
