@@ -1,7 +1,7 @@
 import { withoutScope } from "../logging/scope.js";
 import type { Connection } from "../redis/connection.js";
 import { RedisError } from "../redis/errors.js";
-import { pushEntries, type PushAnswer } from "../redis/push.js";
+import { pushEntries, type Entry, type PushAnswer } from "../redis/push.js";
 import type { Jid } from "../wire/values.js";
 import { PushError } from "./errors.js";
 import type { Backend, Push } from "./push.js";
@@ -30,6 +30,22 @@ export class Batcher implements Backend {
     return new Promise((resolve, reject) => {
       this.#waiting.push({ push, resolve, reject });
       this.#schedule();
+    });
+  }
+
+  sendBatch(name: string, entries: readonly Entry[]): Promise<(Jid | Error)[]> | undefined {
+    if (this.#waiting.length > 0 || this.#unanswered > BATCH_SIZE) return undefined;
+    this.#unanswered += entries.length;
+    return new Promise((resolve) => {
+      const answers: (Jid | Error)[] = [];
+      pushEntries(this.connection, entries, (index, answer) => {
+        const { jid } = entries[index]!;
+        this.#answered(answer);
+        answers.push(
+          answer instanceof RedisError ? new PushError({ class: name, jid }, answer, answer.mayHaveRun) : jid,
+        );
+        if (answers.length === entries.length) resolve(answers);
+      });
     });
   }
 
@@ -71,16 +87,20 @@ export class Batcher implements Backend {
   }
 
   #answer({ push, resolve, reject }: Waiting, answer: PushAnswer): void {
-    this.#unanswered--;
     if (answer === true) {
       resolve(push.jid);
     } else if (answer instanceof RedisError) {
       reject(new PushError(push.job, answer, answer.mayHaveRun));
-      if (answer.fault !== "refused") this.#giveUp(answer);
     } else {
       push.standIn = answer;
       resolve(null);
     }
+    this.#answered(answer);
+  }
+
+  #answered(answer: PushAnswer): void {
+    this.#unanswered--;
+    if (answer instanceof RedisError && answer.fault !== "refused") this.#giveUp(answer);
     if (this.#waiting.length > 0 || this.#idlers.length > 0) this.#schedule();
   }
 

@@ -2,89 +2,117 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { toError } from "../base/thrown.js";
 import { currentScope } from "../logging/scope.js";
 import { encodeJson } from "../wire/encode.js";
+import { newJid } from "../wire/jid.js";
 import type { Jid } from "../wire/values.js";
 import { BATCH_CHARACTERS, BATCH_SIZE } from "./batcher.js";
 import type { Client } from "./client.js";
-import { argumentsOf, enqueue, keepTrackOf } from "./enqueue.js";
+import { argumentsOf, enqueue, keepTrackOf, undisturbedPush } from "./enqueue.js";
 import { BulkPushError } from "./errors.js";
 import type { Template } from "./push.js";
 
-type Rows = readonly (readonly unknown[])[];
 type Answer = Jid | null | Error;
-type Chunk = readonly [start: number, end: number];
 
-/**
- * A job for each row, in order. One bad row refuses them all before any is pushed.
- * `dueAt` is one time for all the rows, or a time for each.
- */
+interface Bulk {
+  readonly client: Client;
+  readonly template: Template;
+  readonly rows: readonly (readonly unknown[])[];
+  /** One time for all the rows, or a time for each. */
+  readonly dueAt: number | readonly number[] | undefined;
+}
+
+/** A job for each row, in order. One bad row refuses them all before any is pushed. */
 export async function enqueueBulk(
   client: Client,
   template: Template,
-  given: Rows,
-  dueAt?: number | readonly number[],
+  rows: Bulk["rows"],
+  dueAt?: Bulk["dueAt"],
 ): Promise<(Jid | null)[]> {
   const { class: name, jid } = template.fields;
   const refuse = (problem: string): never => {
     throw new TypeError(`Cannot enqueue ${name}: ${problem}`);
   };
-  if (!Array.isArray(given)) refuse("a bulk is an array of argument lists, such as [[1], [2]]");
+  if (!Array.isArray(rows)) refuse("a bulk is an array of argument lists, such as [[1], [2]]");
   if (jid !== undefined) refuse("the jobs of a bulk cannot share a jid. Leave it out.");
-  if (typeof dueAt === "object" && dueAt.length !== given.length) {
-    refuse(`"at" has ${dueAt.length} times for ${given.length} rows. Pass one time, or one for each row.`);
+  if (typeof dueAt === "object" && dueAt.length !== rows.length) {
+    refuse(`"at" has ${dueAt.length} times for ${rows.length} rows. Pass one time, or one for each row.`);
   }
-  const rows = given.slice();
-  const pushRow = (index: number): Promise<Jid | null> =>
-    enqueue(client, template, rows[index]!, typeof dueAt === "object" ? dueAt[index] : dueAt);
-  return keepTrackOf(checkAndPush(name, rows, pushRow));
+  return keepTrackOf(checkAndPush({ client, template, rows: rows.slice(), dueAt }));
 }
 
 /** A bulk of one chunk goes out in this very tick, so it keeps its place among the pushes around it. */
-async function checkAndPush(
-  name: string,
-  rows: Rows,
-  pushRow: (index: number) => Promise<Jid | null>,
-): Promise<(Jid | null)[]> {
-  const chunks: Chunk[] = [];
-  for (let start = 0; start < rows.length; start = chunks.at(-1)![1]) {
+async function checkAndPush(bulk: Bulk): Promise<(Jid | null)[]> {
+  const { length } = bulk.rows;
+  const first = encodeChunk(bulk, 0);
+  for (let start = first.length; start < length; start += encodeChunk(bulk, start).length) {
     // A gate must hear of all the rows before its workflow is handed anything else, or a replay's races could differ.
-    if (start > 0 && !currentScope().gate) await nextTurn();
-    chunks.push(checkChunk(name, rows, start));
+    if (!currentScope().gate) await nextTurn();
   }
 
   const answers: Answer[] = [];
   let failure: Error | undefined;
-  const pushChunk = ([start, end]: Chunk): Promise<Answer[]> => {
-    const sent: Promise<Jid | null>[] = [];
-    for (let index = start; index < end; index++) sent.push(pushRow(index));
-    return Promise.all(sent).catch((thrown: unknown) => {
-      failure ??= toError(thrown);
-      return Promise.all(sent.map((answer) => answer.catch(toError)));
-    });
+  const collect = (chunk: Answer[] | undefined): void => {
+    for (const answer of chunk ?? []) answers.push(answer);
+    failure ??= chunk?.find((answer) => answer instanceof Error);
   };
-  // The next chunk is encoded while Redis works on the one before it.
+  // The next chunk is encoded while Redis works on the one before it. Keeping them all would double the memory.
   let previous: Promise<Answer[]> | undefined;
-  for (const chunk of chunks) {
-    if (failure) break;
-    const current = pushChunk(chunk);
-    if (previous) answers.push(...(await previous));
-    previous = current;
+  try {
+    for (let start = 0; start < length && !failure;) {
+      const chunk = start === 0 ? first : encodeChunk(bulk, start);
+      const current = pushTogether(bulk, chunk) ?? pushEach(bulk, start, start + chunk.length);
+      start += chunk.length;
+      if (previous) collect(await previous);
+      previous = current;
+    }
+  } catch (thrown) {
+    // A row was changed after it was checked.
+    failure = toError(thrown);
   }
-  if (previous) answers.push(...(await previous));
+  collect(await previous);
 
   if (!failure) return answers as (Jid | null)[];
   const isPartial = answers.some((answer) => typeof answer === "string");
-  throw isPartial ? new BulkPushError(failure, answers, rows.length) : failure;
+  throw isPartial ? new BulkPushError(failure, answers, length) : failure;
 }
 
-/** Checks as many rows as make one batch. */
-function checkChunk(name: string, rows: Rows, start: number): Chunk {
-  const last = Math.min(start + BATCH_SIZE, rows.length);
-  let end = start;
-  const subject = (): string => `Cannot enqueue row ${end} of ${name}`;
-  for (let size = 0; end < last && size < BATCH_CHARACTERS; end++) {
-    const row = rows[end];
+/** The JSON of `{ args }` for as many rows as make one batch. */
+function encodeChunk({ template, rows }: Bulk, start: number): string[] {
+  const chunk: string[] = [];
+  const subject = (): string => `Cannot enqueue row ${start + chunk.length} of ${template.fields.class}`;
+  const most = Math.min(BATCH_SIZE, rows.length - start);
+  for (let size = 0; chunk.length < most && size < BATCH_CHARACTERS; size += chunk.at(-1)!.length) {
+    const row = rows[start + chunk.length];
     if (!Array.isArray(row)) throw new TypeError(`${subject()}: each row is an array of arguments, as in [[1], [2]]`);
-    size += encodeJson({ args: argumentsOf(row) }, subject).length;
+    chunk.push(encodeJson({ args: argumentsOf(row) }, subject));
   }
-  return [start, end];
+  return chunk;
+}
+
+function pushEach({ client, template, rows, dueAt }: Bulk, start: number, end: number): Promise<Answer[]> {
+  const sent: Promise<Jid | null>[] = [];
+  for (let index = start; index < end; index++) {
+    sent.push(enqueue(client, template, rows[index]!, typeof dueAt === "object" ? dueAt[index] : dueAt));
+  }
+  return Promise.all(sent).catch(() => Promise.all(sent.map((answer) => answer.catch(toError))));
+}
+
+/** Where the payloads differ only in their arguments and jids, one is encoded as usual and the rest are cut from it. */
+function pushTogether(
+  { client, template, dueAt: when }: Bulk,
+  chunk: readonly string[],
+): Promise<Answer[]> | undefined {
+  // Only the last row can be large, and only `enqueue` holds a whole payload against the size limit.
+  if (typeof when === "object" || !client.backend.sendBatch || chunk.at(-1)!.length > BATCH_CHARACTERS)
+    return undefined;
+  const model = undisturbedPush(client, template, [], when);
+  if (!model) return undefined;
+
+  const { queue, dueAt } = model;
+  const [head, tail] = model.text.split(`"args":[],"jid":"${model.jid}`);
+  const entries = chunk.map((json) => {
+    const jid = newJid();
+    const text = `${head}${json.slice(1, -1)},"jid":"${jid}${tail}`;
+    return { jid, queue, text, dueAt, front: false, effects: undefined };
+  });
+  return client.backend.sendBatch(model.job.class, entries);
 }

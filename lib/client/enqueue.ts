@@ -34,6 +34,19 @@ export function enqueue(
   return scope.gate({ client, template, args }, (admitted) => begin(client, admitted, args, dueAt, scope));
 }
 
+/** The push that `enqueue` would send, if nothing here takes part in pushes or hears of them. */
+export function undisturbedPush(
+  client: Client,
+  template: Template,
+  args: readonly unknown[],
+  dueAt?: number,
+): Push | undefined {
+  const scope = currentScope();
+  const hasHooks = config.clientMiddleware?.length || template.hooks?.length || scope.pushHooks;
+  if (hasHooks || scope.gate || scope.outbox || isLogging(scope, "debug")) return undefined;
+  return encode(new Push(client, template, newJob(template, args, scope), args, dueAt), scope);
+}
+
 function begin(
   client: Client,
   template: Template,
@@ -86,12 +99,17 @@ async function throughMiddleware(chain: readonly Middleware[], push: Push, scope
 }
 
 function send(push: Push, scope: Scope): Promise<Jid | null> {
+  encode(push, scope);
+  return scope.outbox ? scope.outbox(push, () => deliver(push, scope)) : deliver(push, scope);
+}
+
+function encode(push: Push, scope: Scope): Push {
   const now = Date.now();
   if (push.dueAt !== undefined && push.dueAt <= now) push.dueAt = undefined;
   if (scope.pushHooks) for (const hook of scope.pushHooks) hook(push);
   if (push.template.hooks) for (const hook of push.template.hooks) hook(push);
   push.text = encodePayload(push.job, now, config.timestamps ?? "seconds", push.dueAt !== undefined);
-  return scope.outbox ? scope.outbox(push, () => deliver(push, scope)) : deliver(push, scope);
+  return push;
 }
 
 function deliver(push: Push, scope: Scope): Promise<Jid | null> {

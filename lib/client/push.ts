@@ -84,4 +84,6 @@ export class Push implements Entry {
 export interface Backend {
   /** Gives the jid, or null if a guard stopped the push. */
   send(push: Push): Promise<Jid | null>;
+  /** Sends a batch of plain jobs of one class at once, unless other pushes wait that it would overtake. */
+  sendBatch?(name: string, entries: readonly Entry[]): Promise<(Jid | Error)[]> | undefined;
 }
