@@ -7,7 +7,10 @@ import { ENQUEUE } from "./moves.js";
 
 /** Writes that commit in the same step as a push. */
 export interface PushEffects {
-  /** Asked in order, before anything is written. One that returns a jid stops the push, and that job stands in for it. */
+  /**
+   * Asked in order, before the job is written. One that returns a jid stops the push, and that job stands in for it.
+   * One that makes a key names it as `job.taken`, and it is removed if the push then does not happen.
+   */
   readonly guards: Effect[];
   /** Applied once the job is in place. */
   readonly pushed: Effect[];
@@ -127,8 +130,10 @@ const PUSH = new Carrier(
 
   local answers = {}
   while cursor < #ARGV do
-    local job = { jid = take(), queue = take(), at = take(), payload = take() }
-    answers[#answers + 1] = push(job, take() == 'front', take_effects(), take_effects(), take_effects())
+    local job = { jid = take(), queue = take(), at = take(), payload = take(), taken = false }
+    local answer = push(job, take() == 'front', take_effects(), take_effects(), take_effects())
+    if answer ~= 1 and job.taken then redis.call('DEL', job.taken) end
+    answers[#answers + 1] = answer
   end
   return answers`,
 );

@@ -5,7 +5,7 @@ import { functionSchema, optionsSchema } from "../base/validate.js";
 import type { Push } from "../client/push.js";
 import type { Feature, OptionFeature } from "../job/feature.js";
 import { isFinal, type Outcome } from "../job/outcome.js";
-import { extendLock, lockGuard, releaseLock, releaseLocks, sharingLockGuard, takeLock } from "../redis/unique/lock.js";
+import { extendLock, lockGuard, releaseLock, releaseLocks, sharingLockGuard } from "../redis/unique/lock.js";
 import { displayName } from "../wire/display.js";
 import type { Jid } from "../wire/values.js";
 import { keyOf, type KeyFunction } from "./key.js";
@@ -75,8 +75,10 @@ function lock(push: Push, digest: string, until: Unique["until"], periodMs: numb
   const canShare = until !== "expired";
   const ttl = job.result_ttl as number | undefined;
   if (canShare && ttl === undefined) job.result_on_demand = true;
-  commits.guards.push(canShare && ttl ? sharingLockGuard(digest, displayName(job), String(ttl)) : lockGuard(digest));
-  commits.pushed.push(takeLock(String(push.lockMs)));
+  const lockMs = String(push.lockMs);
+  commits.guards.push(
+    canShare && ttl ? sharingLockGuard(digest, lockMs, displayName(job), String(ttl)) : lockGuard(digest, lockMs),
+  );
 }
 
 export const uniqueness: Feature = {

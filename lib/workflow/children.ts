@@ -39,16 +39,19 @@ export class Children {
   /** Pushes and records a job in one step. Gives the record, or undefined if middleware stopped the push. */
   async push(key: string, call: Call, template: Template, proceed: Proceed): Promise<Call | undefined> {
     const workflow = this.journal.jid;
-    const tried = new Set<Jid>();
+    const text = JSON.stringify(call);
+    const tried: Jid[] = [];
     const record: PushHook = ({ jid, commits }) => {
-      tried.add(jid);
+      tried.push(jid);
       commits.guards.unshift(guardCall(workflow, key, call.kind === "child" ? "awaited" : ""));
-      commits.pushed.push(recordCall(workflow, key, JSON.stringify(call)));
-      commits.stopped.push(recordCall(workflow, key, JSON.stringify({ ...call, isShared: true })));
+      commits.pushed.push(recordCall(workflow, key, text));
+      commits.stopped.push(recordCall(workflow, key, `{"isShared":true,${text.slice(1)}`));
     };
-    const guarded = { ...template, hooks: [...(template.hooks ?? []), record], takesStandIn: true };
+    const guarded = Object.assign({}, template, { hooks: [...(template.hooks ?? []), record], takesStandIn: true });
     const jid = await this.#untilAnswered(() => proceed(guarded));
-    return jid === null ? undefined : this.#adopt({ ...call, jid, isShared: !tried.has(jid) });
+    return jid === null
+      ? undefined
+      : this.#adopt({ kind: call.kind, name: call.name, at: call.at, jid, isShared: !tried.includes(jid) });
   }
 
   /** Sees to it that the job's ending reaches the journal, and this worker. */

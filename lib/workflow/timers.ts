@@ -14,11 +14,11 @@ export interface Timer extends Call {
  * workflow leaves the worker, so after a crash a timer can run from the replay's start, and is never early.
  */
 export class Timers {
-  readonly #saved: Record<string, Timer>;
+  readonly #saved: Map<string, Timer>;
   readonly #open = new Map<string, { timer: Timer; handle: NodeJS.Timeout }>();
 
   constructor(private readonly journal: Journal) {
-    this.#saved = journal.note(TIMERS_NOTE) ?? {};
+    this.#saved = new Map(Object.entries(journal.note<Record<string, Timer>>(TIMERS_NOTE) ?? {}));
   }
 
   get firstDueAt(): number {
@@ -29,23 +29,20 @@ export class Timers {
 
   /** For the journal's note. A replay that was cut short has not reached all the saved ones. */
   get text(): string {
-    const timers = [
-      ...Object.entries(this.#saved),
-      ...Array.from(this.#open, ([key, { timer }]) => [key, timer] as const),
-    ];
+    const timers = [...this.#saved, ...Array.from(this.#open, ([key, { timer }]) => [key, timer] as const)];
     return JSON.stringify(Object.fromEntries(timers.filter(([key]) => !this.journal.endings.has(key))));
   }
 
   start(key: string, kind: "sleep" | "timeout", name: string, milliseconds: number): void {
     if (this.journal.endings.has(key)) return;
     const at = Date.now();
-    this.#arm(key, this.#saved[key] ?? { kind, name, at, dueAt: at + milliseconds });
+    this.#arm(key, this.#saved.get(key) ?? { kind, name, at, dueAt: at + milliseconds });
   }
 
   cancel(key: string): void {
     clearTimeout(this.#open.get(key)?.handle);
     this.#open.delete(key);
-    delete this.#saved[key];
+    this.#saved.delete(key);
   }
 
   /** None fires from now on. */

@@ -6,26 +6,28 @@ import { script } from "../script.js";
 import { IS_CANCELLED } from "./cancelled.js";
 import { uniqueKeys } from "./keys.js";
 
-const FIND_HOLDER = `
-job.lock = '${uniqueKeys.lock("")}' .. digest
-local holder = redis.call('GET', job.lock)
-if not holder then return end
-${IS_CANCELLED}
-if is_cancelled(holder) then return end`;
+const TAKE_OR_FIND_HOLDER = `
+local lock = '${uniqueKeys.lock("")}' .. digest
+local holder = redis.call('SET', lock, job.jid, 'PX', milliseconds, 'NX', 'GET')
+if holder then
+  ${IS_CANCELLED}
+  if is_cancelled(holder) then holder = not redis.call('SET', lock, job.jid, 'PX', milliseconds) end
+end
+if not holder then
+  job.taken = lock
+  return
+end`;
 
-/** Stops the push if the lock is held. It takes nothing, since the push may yet fail. */
-export const lockGuard = defineEffect<[digest: string]>("digest", `${FIND_HOLDER} return holder`);
-
-/** The same for a dispatch, which has the holder report its result however that was pushed. */
-export const sharingLockGuard = defineEffect<[digest: string, name: string, resultTtl: string]>(
-  "digest, class, ttl",
-  `${FIND_HOLDER} ${ADOPT} adopt(holder, class, ttl) return holder`,
+/** Takes the lock, or stops the push if it is held. */
+export const lockGuard = defineEffect<[digest: string, milliseconds: string]>(
+  "digest, milliseconds",
+  `${TAKE_OR_FIND_HOLDER} return holder`,
 );
 
-/** Takes the lock that a guard found free. */
-export const takeLock = defineEffect<[milliseconds: string]>(
-  "milliseconds",
-  "redis.call('SET', job.lock, job.jid, 'PX', milliseconds)",
+/** The same for a dispatch, which has the holder report its result however that was pushed. */
+export const sharingLockGuard = defineEffect<[digest: string, milliseconds: string, name: string, resultTtl: string]>(
+  "digest, milliseconds, class, ttl",
+  `${TAKE_OR_FIND_HOLDER} ${ADOPT} adopt(holder, class, ttl) return holder`,
 );
 
 export const extendLock = defineEffect<[digest: string, jid: Jid, milliseconds: string]>(
