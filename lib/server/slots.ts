@@ -56,7 +56,7 @@ export class Slots {
       this.lookahead.reset();
     }
     // When fetching ahead, the next request goes out first, so that Redis works while these jobs run.
-    if (this.lookahead.size > 0) queueMicrotask(() => setImmediate(() => this.#fill()));
+    if (this.lookahead.size > 0) process.nextTick(() => setImmediate(() => this.#fill()));
     else this.#fill();
   }
 
