@@ -7,7 +7,7 @@ const BEFORE_A_VALUE = ":,[ \t\r\n";
 const END_OF_A_VALUE = /\s*(?:[,\]}]|$)/y;
 
 /** Stands before a long integer's digits while they pass through JSON.parse as a string. No payload can guess it. */
-const MARK = `~${newJid()}`;
+const MARK = `~${newJid().slice(0, 11)}`;
 
 /** Like JSON.parse, but an integer that is beyond 2^53 becomes an exact bigint. */
 export function decodeJson(text: string): unknown {
@@ -33,7 +33,10 @@ function decode(text: string, skipsStrings: boolean): unknown {
     marked += `${text.slice(copied, start)}"${MARK}${text.slice(start, end)}"`;
     copied = end;
   }
-  return copied === 0 ? JSON.parse(text) : restore(JSON.parse(marked + text.slice(copied)));
+  if (copied === 0) return JSON.parse(text);
+  const root = { value: JSON.parse(marked + text.slice(copied)) as unknown };
+  restore(root);
+  return root.value;
 }
 
 /** Digits can also be a part of a float, or of something that is not JSON. */
@@ -51,18 +54,16 @@ function skipStrings(text: string, from: number, to: number): number {
 }
 
 /** Turns marked strings into bigints, in place. */
-function restore(value: unknown): unknown {
-  if (typeof value === "string")
-    return value[0] === "~" && value.startsWith(MARK) ? BigInt(value.slice(MARK.length)) : value;
-  if (Array.isArray(value)) {
-    for (let index = 0; index < value.length; index++) value[index] = restore(value[index]);
-  } else if (typeof value === "object" && value !== null) {
-    const holder = value as Record<string, unknown>;
-    for (const key in holder) {
-      const member = holder[key];
-      const restored = restore(member);
-      if (restored !== member) holder[key] = restored;
-    }
+function restore(holder: Record<string, unknown>): void {
+  if (Array.isArray(holder))
+    for (let index = 0; index < holder.length; index++) restoreMember(holder, index, holder[index]);
+  else for (const key in holder) restoreMember(holder, key, holder[key]);
+}
+
+function restoreMember(holder: Record<string, unknown>, key: string | number, member: unknown): void {
+  if (typeof member === "object") {
+    if (member !== null) restore(member as Record<string, unknown>);
+  } else if (typeof member === "string" && member.charCodeAt(0) === 0x7e && member.slice(0, MARK.length) === MARK) {
+    holder[key] = BigInt(member.slice(MARK.length));
   }
-  return value;
 }

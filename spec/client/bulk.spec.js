@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { BulkPushError, PushError, pushBulk, remoteJob } from "ts-sidekiq";
+import { BulkPushError, float, PushError, pushBulk, remoteJob, withLogContext } from "ts-sidekiq";
 import { queued, scheduled } from "../support/queues.js";
 import { useRedis } from "../support/redis.js";
 import { configureForTest } from "../support/server.js";
@@ -17,6 +17,19 @@ describe("a bulk", () => {
   async function countPushCommands() {
     return Number(/cmdstat_lpush:calls=(\d+)/.exec(await redis.client.info("commandstats"))[1]);
   }
+
+  it("writes the same payloads as single pushes do", async () => {
+    const job = Plain.set({ queue: 'a "queue"', retry: 3, tags: ['"args":[],"jid":"'] });
+    const rows = [[], [2n ** 63n, float(1), undefined], [{ text: "é\n" }]];
+    await withLogContext({ request_id: "r-1", user: 7 }, async () => {
+      await job.performBulk(rows);
+      for (const row of rows) await job.performAsync(...row);
+    });
+    const texts = await redis.client.lRange('queue:a "queue"', 0, -1);
+    const alike = texts.map((text) => text.replace(/"jid":"\w{24}"/, "").replaceAll(/_at":\d+\.\d{3}/g, ""));
+    assert.deepEqual(alike.slice(3), alike.slice(0, 3));
+    assert.equal(new Set(texts).size, 6);
+  });
 
   it("gives a jid for each row, and keeps their order", async () => {
     const jids = await Plain.performBulk(rowsOf(3_500));

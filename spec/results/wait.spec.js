@@ -222,6 +222,29 @@ describe("awaiting a job", () => {
     );
   });
 
+  it("sees to cancellations and states in the fetch, once it has met a dispatched job", async () => {
+    const started = [];
+    const Note = defineJob("Note", async (name) => {
+      const { jid, signal } = currentJob();
+      started.push([name, await stateOf(Note.attach(jid))]);
+      if (name === "endless") await once(signal, "abort");
+    });
+    await work([Note, Echo], { concurrency: 1 });
+    await Note.dispatch("first").wait();
+    const endless = await Note.dispatch("endless");
+    const [cancelled, decoy] = [await Note.dispatch("cancelled"), await Note.dispatchIn("1h", "decoy")];
+    await Echo.performAsync({ result_ttl: 1, jid: decoy.jid });
+    await eventually(() => started.length === 2);
+    await cancelled.cancel();
+    await endless.cancel();
+    await Note.dispatch("last").wait();
+    assert.deepEqual(
+      started,
+      ["first", "endless", "last"].map((name) => [name, "running"]),
+    );
+    assert.equal(await stateOf(decoy), "scheduled");
+  });
+
   it("aborts a running job that is cancelled, and does not retry it", async () => {
     const aborted = gate();
     const Endless = defineJob("Endless", async () => {
