@@ -47,6 +47,8 @@ class Sharing implements Plugin {
   /** A class that we lack was fetched, so either nobody has it or its owner has only just appeared. */
   admit(run: Run): Promise<Outcome | undefined> | undefined {
     if (run.definition) return undefined;
+    // Jobs fetched meanwhile would go back in front of this one.
+    this.worker.restQueue(run.queue, SURVEY_MS);
     return new Promise((decide) => {
       if (this.#doubts.push({ run, decide }) === 1) queueMicrotask(() => void this.#resolveDoubts());
     });
@@ -60,6 +62,7 @@ class Sharing implements Plugin {
       () => true,
       () => false,
     );
+    for (const { run } of doubts) this.worker.restQueue(run.queue, 0);
     // The last to go back ends up in front.
     for (const { run, decide } of doubts.toReversed()) {
       const isForeign = !isKnown || this.#isForeign(run);

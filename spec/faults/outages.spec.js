@@ -136,8 +136,9 @@ describe("a worker while Redis is away", () => {
 
   it("runs a job once whose fetch had no reply, and retries once a job whose failure had none", async () => {
     const [proxy, gate] = [await startProxy(redis), await newGate()];
-    const worker = await startMember(proxy, ["-c", "1"], IMPATIENT);
-    await eventually(async () => assert.match(await redis.client.info("clients"), /blocked_clients:1/));
+    // The fetch that an idle worker sends beforehand waits on the first queue.
+    const worker = await startMember(proxy, ["-c", "1", "-q", "first", "-q", "default"], IMPATIENT);
+    await eventually(async () => assert.match(await redis.client.info("clients"), /blocked_clients:2/));
     const fetchDropped = proxy.dropNextReply(/in-flight/);
     const jid = await enqueue("GatedFailure", gate.path);
     await fetchDropped;
