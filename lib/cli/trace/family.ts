@@ -5,6 +5,11 @@ import { plain, type LogFile } from "./log-file.js";
 /** Up to this many ids, looking for each of them is quicker than reading the line. */
 const MOST_SOUGHT = 50;
 
+/** Jids of Sidekiq's form are found by their shape, so there can be any number of them. */
+const JID_LENGTH = 24;
+const USUAL_JID = new RegExp(`^[0-9a-f]{${JID_LENGTH}}$`);
+const HEX_RUNS = new RegExp(`[0-9a-f]{${JID_LENGTH},}`, "g");
+
 /** The request and the jobs that a trace is about. */
 export class Family {
   /** A moment in its life, by which a line with only a time of day gets its date. */
@@ -12,6 +17,7 @@ export class Family {
 
   readonly #requestIds = new Set<string>();
   readonly #jids = new Set<string>();
+  readonly #unusualJids: string[] = [];
   #sought: RegExp | undefined;
   /** Whether a job has joined whose own children may have been passed over. */
   #isOpen = false;
@@ -24,15 +30,17 @@ export class Family {
   addJob(jid: string): boolean {
     if (this.#jids.has(jid)) return false;
     this.#jids.add(jid);
+    if (!USUAL_JID.test(jid)) this.#unusualJids.push(jid);
     this.#sought = undefined;
     return true;
   }
 
   /** False for a line that surely names none of its ids. */
   mayOwn(line: string): boolean {
-    if (this.#requestIds.size + this.#jids.size > MOST_SOUGHT) return true;
-    this.#sought ??= patternOf([...this.#requestIds, ...this.#jids]);
-    return this.#sought.test(line);
+    if (this.#requestIds.size + this.#unusualJids.length > MOST_SOUGHT) return true;
+    const isLarge = this.#jids.size > MOST_SOUGHT;
+    this.#sought ??= patternOf([...this.#requestIds, ...(isLarge ? this.#unusualJids : this.#jids)]);
+    return this.#sought.test(line) || (isLarge && this.#namesUsualJid(line));
   }
 
   owns(entry: Entry): boolean {
@@ -68,6 +76,16 @@ export class Family {
     link(entry.parentJid, entry.jid);
     link(entry.jid, entry.pushedJid);
     if (this.owns(entry)) this.time ??= entry.time;
+  }
+
+  #namesUsualJid(line: string): boolean {
+    for (const run of line.match(HEX_RUNS) ?? []) {
+      // An escape beside a jid, such as \u003d, makes the run longer.
+      for (let end = JID_LENGTH; end <= run.length; end++) {
+        if (this.#jids.has(run.slice(end - JID_LENGTH, end))) return true;
+      }
+    }
+    return false;
   }
 
   #isInRequest({ requestIds }: Entry): boolean {
