@@ -1,7 +1,10 @@
 /** Figures and text as people read them. */
 
+/** Made on first use, and once, since making a format costs far more than using it. */
+let counts: Intl.NumberFormat | undefined;
+
 export function formatCount(count: number): string {
-  return count.toLocaleString("en-US", { maximumFractionDigits: 0 });
+  return (counts ??= new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 })).format(count);
 }
 
 /** "1 job", "1,200 jobs". */
