@@ -1,6 +1,6 @@
 /** What a job is called by the people who wrote it, where the payload names only a wrapper. */
 
-import { isMailJob, isWrapper, plainArguments } from "../wire/active-job.js";
+import { isWrapper, mailName, plainArguments } from "../wire/active-job.js";
 import { displayName } from "../wire/display.js";
 import { fieldToken } from "../wire/edit.js";
 import { encodeJson } from "../wire/encode.js";
@@ -36,10 +36,11 @@ function unwrapActiveJob(job: Fields, wrapped: string | undefined): Display | un
   if (name === undefined || !Array.isArray(job.arguments)) return undefined;
 
   const args = plainArguments(job.arguments);
-  const [mailer, action, , ...rest] = args;
-  if (!isMailJob(name) || typeof mailer !== "string" || typeof action !== "string") return { name, args };
+  const mail = mailName(name, args);
+  if (mail === undefined) return { name, args };
+  const rest = args.slice(3);
   const { args: own, params } = asFields(rest[0]);
-  return { name: `${mailer}#${action}`, args: Array.isArray(own) ? [...(params ? [params] : []), ...own] : rest };
+  return { name: mail, args: Array.isArray(own) ? [...(params ? [params] : []), ...own] : rest };
 }
 
 /** The shown arguments as JSON. Where they are the payload's own, they are cut from its text, so `1.0` stays `1.0`. */

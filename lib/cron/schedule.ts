@@ -9,9 +9,11 @@ import type { PerformArgs, Performer } from "../define/job-class.js";
 import type { Enqueuer } from "../define/types.js";
 import { DEFINITION, EXTRA, type Extra } from "../job/definition.js";
 import type { Description } from "../redis/cron/schedules.js";
+import { mailName, type Envelope } from "../wire/active-job.js";
 import { canonicalJson, digestOf } from "../wire/canonical.js";
-import { className } from "../wire/display.js";
+import { className, displayName } from "../wire/display.js";
 import { encodeJson } from "../wire/encode.js";
+import type { Payload } from "../wire/payload.js";
 import { Flaw } from "./fields.js";
 import { Timetable } from "./timetable.js";
 
@@ -62,6 +64,9 @@ export function cron<J extends { performAsync: unknown }>(
   job: J,
   ...args: ArgsOf<J>
 ): Schedule {
+  if (typeof job === "string" && typeof when !== "string") {
+    throw new TypeError('cron: the expression comes first and then the job, as in cron("0 3 * * *", Job, ...args).');
+  }
   const given = typeof when === "object" ? when : { expression: when };
   const { expression, name, catchUp } = validate(cronSchema, given, "cron");
   const where = `cron(${JSON.stringify(expression.slice(0, 100))})`;
@@ -77,7 +82,7 @@ export function cron<J extends { performAsync: unknown }>(
   const description: Description = {
     id: digestOf(series + tidy),
     series,
-    name: name ?? klass,
+    name: name ?? nameOf({ ...fields, args: wired } as Payload),
     expression: tidy,
     class: klass,
     queue: fields.queue,
@@ -90,6 +95,11 @@ export function cron<J extends { performAsync: unknown }>(
   const next = (after = new Date()): Date => new Date(timetable.after(after.getTime()));
   const schedule = { name: description.name, expression: tidy, next, [EXTRA]: plan };
   return schedule;
+}
+
+function nameOf(job: Payload): string {
+  const call = job.wrapped === undefined ? undefined : (job.args[0] as Partial<Envelope> | undefined)?.arguments;
+  return (call && mailName(job.wrapped, call)) ?? displayName(job);
 }
 
 function timetableOf(expression: string, seed: string, where: string): Timetable {

@@ -25,6 +25,11 @@ export function isMailJob(name: unknown): boolean {
   return name === MAIL_JOB || name === "ActionMailer::DeliveryJob";
 }
 
+/** `UserMailer#welcome`, if this Active Job delivers a mail. */
+export function mailName(name: unknown, [mailer, action]: readonly unknown[]): string | undefined {
+  return isMailJob(name) && typeof mailer === "string" && typeof action === "string" ? `${mailer}#${action}` : undefined;
+}
+
 export const SERIALIZERS = "ActiveJob::Serializers::";
 
 const ALL_MARKS = new Set<string>(Object.values(MARKS));

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { Client, cron, defineJob, Job, remoteJob } from "ts-sidekiq";
+import { actionMailer, Client, cron, defineJob, Job, remoteJob } from "ts-sidekiq";
 import { listSchedules, runScheduleNow } from "#lib/cron/records.js";
 import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
@@ -234,7 +234,13 @@ describe("cron", () => {
       assert.throws(() => cron("@daily", Tick, new Date()), /cron\("@daily"\): args\[0\] is a Date/);
       assert.throws(() => cron({ expression: "@daily", catchup: "1h" }, Tick), /Did you mean "catchUp"/);
       assert.throws(() => cron(undefined, Tick), /"expression" must be a cron expression/);
+      assert.throws(() => cron(Tick, "@daily"), /the expression comes first/);
     });
+  });
+
+  it("names a schedule after the mail or the method that it calls", () => {
+    assert.equal(cron("@daily", actionMailer("UserMailer", "digest"), 7).name, "UserMailer#digest");
+    assert.equal(cron("@daily", remoteJob("Report::Async::Proxy"), "do_work").name, "Report#do_work");
   });
 
   it("warns of a schedule that is not exported", async () => {
