@@ -5,7 +5,7 @@ import { underWay } from "../client/enqueue.js";
 import type { Feature, Worker } from "../job/feature.js";
 import type { Outcome } from "../job/outcome.js";
 import type { Run } from "../job/run.js";
-import { finishTasks, updateTasks } from "../redis/interactions/tasks.js";
+import { finishTasks, rescheduleTask, updateTasks } from "../redis/interactions/tasks.js";
 import type { Payload } from "../wire/payload.js";
 import { encodeProgress } from "./encoding.js";
 import { interactionOf, keysOf, markOf, type Mark } from "./mark.js";
@@ -53,6 +53,11 @@ export const interactions: Feature = {
         ? finishTasks(key, progress, job.jid)
         : updateTasks(key, STATE_AFTER[outcome.kind], progress, job.jid),
     );
+  },
+
+  rescheduled(job, _from, to) {
+    const mark = settings.store ? undefined : markOf(job);
+    return mark && keysOf(mark).map((key) => rescheduleTask(key, job.jid, String(Math.max(0, Math.round(to)))));
   },
 
   start(worker) {

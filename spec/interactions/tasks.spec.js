@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import * as sidekiq from "ts-sidekiq";
+import { RetrySet, ScheduledSet } from "ts-sidekiq/api";
 import * as testing from "ts-sidekiq/testing";
 import { configuredClient } from "#lib/client/client.js";
 import { Interactions } from "#lib/interactions/reader.js";
@@ -52,6 +53,20 @@ describe("an interaction's tasks", () => {
     assert(tasks[1].dueAt > new Date(Date.now() + 3_500_000));
     assert.doesNotMatch(JSON.stringify(await redis.client.hVals(`ts-sidekiq:interaction:${key}:tasks`)), /s3cret/);
     assert.equal((await new Interactions().find(tasks[3].jid)).key, key);
+  });
+
+  it("follow a job that is rescheduled by hand", async () => {
+    const Odd = defineJob('Odd","q",1,null,2\\', () => Promise.reject(new Error("no")));
+    await serve({ jobs: [Odd] });
+    const key = await record("reschedule", async () => {
+      await Odd.performIn("1h");
+      await Odd.performAsync();
+    });
+    await eventually(async () => (await new RetrySet().size()) === 1);
+    const at = new Date(Date.now() + 86_400_000);
+    for (const set of [new ScheduledSet(), new RetrySet()]) assert.equal(await set.rescheduleAll(at), 1);
+    const [scheduled, retrying] = await tasksOf(key);
+    assert.deepEqual([scheduled.name, scheduled.dueAt, retrying.retryAt], [retrying.name, at, at]);
   });
 
   it("come as a tree, at any depth", async () => {

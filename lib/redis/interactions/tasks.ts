@@ -99,6 +99,19 @@ export function finishTasks(key: string, progress: string, jid: string): Effect 
   return { routine, args, shares: 3 };
 }
 
+/** Sets the due time of a task that is scheduled, or the retry time of one that is retrying, in epoch milliseconds. */
+export const rescheduleTask = defineEffect<[key: string, jid: string, due: string]>(
+  "key, jid, due",
+  `local tasks = '${keys.record}' .. key .. '${parts.tasks}'
+  local task = redis.call('HGET', tasks, jid)
+  if not task then return end
+  -- Without its escapes, every quote in the text opens or closes a string.
+  local masked = string.gsub(task, '\\\\.', '__')
+  local from, to = string.match(masked, '^%x+\\n%["[^"]*","[^"]*",%d+,[^,]*,()%d+()[^\\n]*\\nscheduled\\n')
+  if not from then from, to = string.match(masked, '\\nretrying\\n%d*\\n%[[^,]*,[^,]*,[^,]*,()%d+()') end
+  if from then redis.call('HSET', tasks, jid, string.sub(task, 1, from - 1) .. due .. string.sub(task, to)) end`,
+);
+
 const WRITE = new Carrier("adds", "apply_all(take_effects(), {}) return 1");
 
 /** For a write that commits with nothing else. */
