@@ -32,6 +32,8 @@ export interface Feature {
   effects?(job: Payload, outcome: Outcome, run?: Run): readonly Effect[] | undefined;
   /** Writes that commit when a job in a sorted set is given another due time by hand. Times are epoch milliseconds. */
   rescheduled?(job: Payload, from: number, to: number): readonly Effect[] | undefined;
+  /** Undoes a screen for a `job.payload` that the lease thread puts back, where `effects` cannot be asked. */
+  readonly handedBack?: Effect;
   /** Called as a worker boots. An error here stops the boot. */
   start?(worker: Worker): Awaitable<Plugin | undefined>;
 }

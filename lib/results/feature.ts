@@ -13,7 +13,7 @@ import {
   rescheduleRecord,
   writeProgress,
 } from "../redis/results/record.js";
-import { startAsFetched, startRuns } from "../redis/results/start.js";
+import { startAsFetched, startRuns, undoStart } from "../redis/results/start.js";
 import type { Jid } from "../wire/values.js";
 import { conclusionOf } from "./conclusion.js";
 import { crowdOf, type Crowd } from "./crowd.js";
@@ -53,6 +53,8 @@ export const results: Feature = {
 
   rescheduled: (job, _from, to) =>
     resultTtlOf(job) === undefined ? undefined : [rescheduleRecord(job.jid, String(Math.max(to, Date.now()) / 1000))],
+
+  handedBack: undoStart,
 
   start: (worker) => new Steward(worker),
 };

@@ -7,6 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
 import { bareDriver } from "../redis/bare-driver.js";
 import { Connection } from "../redis/connection.js";
+import type { Effect } from "../redis/effects.js";
 import { handBack, type SlotRange } from "../redis/hand-back.js";
 import { renewLease } from "../redis/lease.js";
 import type { Settings } from "../redis/settings.js";
@@ -22,6 +23,7 @@ export interface LeaseTerms {
   readonly identity: string;
   readonly leaseMs: number;
   readonly turnstile: SharedArrayBuffer;
+  readonly handedBack: readonly Effect[];
   /** With the worker's shutdown timeout. */
   readonly supervisor: { readonly pid: number; readonly timeoutMs: number } | undefined;
 }
@@ -64,7 +66,7 @@ async function watchForStalls(): Promise<never> {
 async function insistOnHandingBack(slots: SlotRange): Promise<void> {
   for (;;) {
     try {
-      return await handBack(connection, identity, slots);
+      return await handBack(connection, identity, slots, terms.handedBack);
     } catch {
       await sleep(RETRY_MS);
     }

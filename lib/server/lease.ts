@@ -37,13 +37,14 @@ export class Lease {
   }
 
   #start(): Thread {
-    const { connection, identity, settings, manager } = this.engine;
+    const { connection, identity, settings, manager, features } = this.engine;
     const turnstile = manager.slots.turnstile.memory;
     const terms: LeaseTerms = {
       settings: connection.settings,
       identity,
       leaseMs: settings.leaseMs,
       turnstile,
+      handedBack: features.flatMap(({ handedBack }) => handedBack ?? []),
       supervisor: this.#supervisor,
     };
     return startThread(new URL("lease-thread.js", import.meta.url), terms)

@@ -62,7 +62,7 @@ export class Manager implements Stage<Claim> {
   }
 
   get isIdle(): boolean {
-    return this.running.size === 0 && this.slots.busy === 0;
+    return this.running.size === 0 && this.slots.busy === 0 && this.slots.waiting.length === 0;
   }
 
   /** How many handlers still take up a slot although their run has ended, as after a timeout. */

@@ -27,7 +27,9 @@ export function isMailJob(name: unknown): boolean {
 
 /** `UserMailer#welcome`, if this Active Job delivers a mail. */
 export function mailName(name: unknown, [mailer, action]: readonly unknown[]): string | undefined {
-  return isMailJob(name) && typeof mailer === "string" && typeof action === "string" ? `${mailer}#${action}` : undefined;
+  return isMailJob(name) && typeof mailer === "string" && typeof action === "string"
+    ? `${mailer}#${action}`
+    : undefined;
 }
 
 export const SERIALIZERS = "ActiveJob::Serializers::";

@@ -33,16 +33,31 @@ export async function startRuns(
   return (await connection.run<number[]>(START_ALL, runs.flat().map(String))).map(Boolean);
 }
 
+/** `dispatched(payload)`: the jid of a job that may have a record, and whether that is kept only on demand. */
+const DISPATCHED = `
+local function dispatched(payload)
+  if #payload > ${LONGEST_SCREENED} or not string.find(payload, '"result_', 1, true) then return end
+  local ok, fields = pcall(cjson.decode, payload)
+  if ok and type(fields.jid) == 'string' and (fields.result_ttl ~= nil or fields.result_on_demand == true) then
+    return fields.jid, fields.result_ttl == nil
+  end
+end`;
+
 /** The same for jobs as they are fetched. One that it does not pass must still ask. */
 export const startAsFetched: Effect = defineEffect(
   "",
-  `${START}
+  `${START} ${DISPATCHED}
   for index, payload in ipairs(job.payloads) do
-    if #payload <= ${LONGEST_SCREENED} and string.find(payload, '"result_', 1, true) then
-      local ok, fields = pcall(cjson.decode, payload)
-      if ok and type(fields.jid) == 'string' and (fields.result_ttl ~= nil or fields.result_on_demand == true) then
-        job.passed[index] = start(fields.jid, fields.result_ttl == nil)
-      end
-    end
+    local jid, is_on_demand = dispatched(payload)
+    if jid then job.passed[index] = start(jid, is_on_demand) end
   end`,
+)();
+
+/** Takes that back, for a job that did not start after all. */
+export const undoStart: Effect = defineEffect(
+  "",
+  `${DISPATCHED}
+  local jid = dispatched(job.payload)
+  local run = jid and '${results.run("")}' .. jid
+  if run and redis.call('HGET', run, 'state') == 'running' then redis.call('HSET', run, 'state', 'queued') end`,
 )();
