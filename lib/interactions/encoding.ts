@@ -26,8 +26,9 @@ export function encodeRecord({ key, id, name, user = "", state, details, duratio
 export function decodeRecord(fields: Record<string, string | undefined>): StoredInteraction {
   const { key, id, name, user, state, rest } = fields as unknown as Row;
   const { details, durationMs, error } = JSON.parse(rest) as InteractionRecord;
-  const counts = TASK_STATES.map((taskState) => [taskState, Number(fields[taskState] ?? 0)] as const);
-  const total = counts.reduce((sum, [, count]) => sum + count, 0);
+  const tasks = { total: 0 } as Record<keyof StoredInteraction["tasks"], number>;
+  for (const taskState of TASK_STATES) tasks.total += tasks[taskState] = Number(fields[taskState] ?? 0);
+  tasks.omitted = Number(fields.omitted ?? 0);
   return {
     id,
     key,
@@ -38,11 +39,7 @@ export function decodeRecord(fields: Record<string, string | undefined>): Stored
     state: state as InteractionState,
     durationMs,
     error,
-    tasks: {
-      total,
-      ...(Object.fromEntries(counts) as Record<TaskState, number>),
-      omitted: Number(fields.omitted ?? 0),
-    },
+    tasks,
   };
 }
 
