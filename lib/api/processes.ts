@@ -31,6 +31,7 @@ export class Process {
   /** It takes no more jobs. */
   readonly isStopping: boolean;
   readonly #source: Source;
+  #served: ReadonlySet<string> | undefined;
 
   /** @internal */
   constructor({ identity, fields }: Heartbeat, source: Source) {
@@ -63,10 +64,10 @@ export class Process {
 
   /** Whether it is taking jobs from this queue. */
   serves(queue: string): boolean {
-    return (
-      !this.isStopping &&
-      this.queues.some((name) => name === queue || (this.runtime === "node" && handedBack(name) === queue))
+    this.#served ??= new Set(
+      this.queues.flatMap((name) => (this.runtime === "node" ? [name, handedBack(name)] : name)),
     );
+    return !this.isStopping && this.#served.has(queue);
   }
 
   /** It finishes its jobs and takes no more. Only a restart undoes this. */
